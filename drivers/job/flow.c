@@ -235,6 +235,13 @@ rb_status rb_flow_add_terms(rb_ctx *ctx, const rb_flow *flow, rb_terms terms, rb
     return RB_OK;
 }
 
+rb_status rb_flow_require(rb_ctx *ctx, const rb_flow *flow, const rb_term *term, const char *so,
+                          rb_stream **rows) {
+    const char *reason;
+    RB_FORMAT(ctx, reason, "%s is NULL, %s", term->column ? term->column : term->text, so);
+    return rb_stream_require(ctx, *rows, term->expr, flow->parameters, reason, rows);
+}
+
 /* Formats the arguments that follow `format` into `text`, in `arena`. */
 #define FORMAT_ARGUMENTS(ctx, arena, text, format)                                                 \
     do {                                                                                           \

@@ -56,7 +56,6 @@ typedef struct {
     rb_node_plan *plans;  /* for each node */
     const rb_node *table; /* the one that is being loaded */
     rb_lookup_tally *tallies;
-
 } rb_flow;
 
 static inline rb_node_plan *rb_plan_of(const rb_flow *flow, const rb_node *node) {
@@ -97,6 +96,9 @@ RB_CHECKED rb_status rb_flow_add_term(rb_ctx *ctx, const rb_flow *flow, const rb
                                       rb_stream **rows);
 RB_CHECKED rb_status rb_flow_add_terms(rb_ctx *ctx, const rb_flow *flow, rb_terms terms,
                                        rb_stream **rows, rb_names *names);
+/* A row in which the term is NULL is a bad row: "TERM is NULL, `so`". */
+RB_CHECKED rb_status rb_flow_require(rb_ctx *ctx, const rb_flow *flow, const rb_term *term,
+                                     const char *so, rb_stream **rows);
 /* For expressions that the runner writes itself: these two take one as a printf format. */
 RB_CHECKED rb_status rb_flow_set(rb_ctx *ctx, const rb_flow *flow, rb_stream **rows,
                                  const char *name, const char *format, ...) RB_PRINTF(5);

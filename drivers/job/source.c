@@ -146,6 +146,19 @@ static rb_status refuse_gap(rb_ctx *ctx, const rb_flow *flow, const rb_node *nod
     return matters ? rb_flow_refuse_gap(ctx, flow, node->reader) : RB_OK;
 }
 
+static bool is_day_folder(const char *name) {
+    return strncmp(name, DAY_FOLDER, strlen(DAY_FOLDER)) == 0;
+}
+
+static rb_status warn_of_strays(rb_ctx *ctx, const rb_flow *flow, const char *folder,
+                                const char **entries, int count) {
+    for (int i = 0; i < count; i++)
+        if (!is_day_folder(entries[i]) && !rb_name_is_passed_over(entries[i]))
+            return rb_flow_warn(ctx, flow, "%s/%s is in no %s folder, and was not read", folder,
+                                entries[i], DAY_FOLDER);
+    return RB_OK;
+}
+
 static rb_status choose_folders(rb_ctx *ctx, const rb_flow *flow, const rb_node *node,
                                 source_state *state) {
     struct stat facts;
@@ -156,7 +169,7 @@ static rb_status choose_folders(rb_ctx *ctx, const rb_flow *flow, const rb_node 
     RB_ALLOC(ctx, state->paths.items, count + 1);
     bool has_today = false;
     for (int i = 0; i < count; i++) {
-        if (strncmp(entries[i], DAY_FOLDER, strlen(DAY_FOLDER)) != 0)
+        if (!is_day_folder(entries[i]))
             continue;
         const char *path;
         rb_moment day;
@@ -172,6 +185,7 @@ static rb_status choose_folders(rb_ctx *ctx, const rb_flow *flow, const rb_node 
     }
     if (!state->by_folder)
         return add_unless_empty(ctx, state->path, &state->paths);
+    RB_TRY(warn_of_strays(ctx, flow, state->path, entries, count));
     RB_TRY(refuse_gap(ctx, flow, node));
     if (has_today)
         return RB_OK;
@@ -313,6 +327,9 @@ static rb_status choose_days(rb_ctx *ctx, const rb_flow *flow, const rb_node *no
         rb_schema_find(&(*rows)->schema, DAY_COLUMN) < 0)
         return RB_OK;
     RB_TRY(refuse_gap(ctx, flow, node));
+    rb_term day;
+    RB_TRY(rb_term_of_column(ctx, node->yaml, DAY_COLUMN, &day));
+    RB_TRY(rb_flow_require(ctx, flow, &day, "so no day would load the row; give it its day", rows));
     return rb_flow_where(ctx, flow, rows, "to_date(%s) %s $date", DAY_COLUMN,
                          reads_earlier_days(flow, node) ? "<=" : "=");
 }

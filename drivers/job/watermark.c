@@ -72,6 +72,12 @@ static rb_status add_id(rb_ctx *ctx, const rb_flow *flow, const rb_watermark *wa
 static rb_status keep_window(rb_ctx *ctx, const rb_flow *flow, const rb_watermark *watermark,
                              rb_window *window, rb_stream **rows) {
     const char *column = watermark->column.text;
+    if (!watermark->seen)
+        RB_TRY(
+            rb_flow_require(ctx, flow, &watermark->column,
+                            "so the watermark cannot tell if the row is new; fill it in, or give "
+                            "the watermark an id",
+                            rows));
     if (window->from && watermark->seen) {
         int id;
         RB_TRY(

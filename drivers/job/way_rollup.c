@@ -168,19 +168,6 @@ static rb_status rollup_needs(rb_ctx *ctx, rb_flow *flow, const rb_node *table, 
     return rb_flow_ask(ctx, flow, rollup->members, &of_members);
 }
 
-static rb_status refuse_undated(rb_ctx *ctx, const rb_flow *flow, const rollup_settings *rollup,
-                                rb_stream *rows) {
-    rb_table *undated;
-    RB_TRY(rb_flow_where(ctx, flow, &rows, "%s IS NULL", DAY));
-    RB_TRY(rb_collect(ctx, rows, &undated));
-    if (undated->rows == 0)
-        return RB_OK;
-    return RB_FAIL(
-        ctx, RB_REFUSED,
-        "%s: %s is NULL in %lld of the rows; give them a day, or leave them out with where",
-        rows->name, rollup->day.text, (long long)undated->rows);
-}
-
 /* The rows that enter today, with the keys, the measures' inputs and their day. */
 static rb_status open_new_rows(rb_ctx *ctx, rb_flow *flow, const rb_node *table, rb_stream **rows) {
     const rollup_settings *rollup = table->settings;
@@ -193,15 +180,16 @@ static rb_status open_new_rows(rb_ctx *ctx, rb_flow *flow, const rb_node *table,
     RB_TRY(rb_term_of_column(ctx, rollup->day.yaml, day, as_day));
     as_day->name = DAY;
     RB_TRY(rb_flow_compute(ctx, flow, table, rows));
+    RB_TRY(rb_flow_require(ctx, flow, &rollup->day,
+                           "so the row has no day; give it one, or leave it out with where", rows));
     RB_TRY(rb_flow_set(ctx, flow, rows, day, "to_date(%s\n)", rollup->day.text));
-    RB_TRY(rb_flow_where(ctx, flow, rows, "(%s %s $date) IS NOT FALSE", as_day->text,
+    RB_TRY(rb_flow_where(ctx, flow, rows, "%s %s $date", as_day->text,
                          rb_plan_of(flow, table)->standing.has_day ? "=" : "<="));
     RB_TRY(rb_select_terms(ctx, flow, terms, rows));
     rb_names data;
     RB_TRY(rb_data_columns(ctx, &(*rows)->schema, (rb_names){0}, &data));
     RB_TRY(rb_stream_select(ctx, *rows, data, rows));
-    RB_TRY(rb_keep_rows(ctx, rows));
-    return refuse_undated(ctx, flow, rollup, *rows);
+    return rb_keep_rows(ctx, rows);
 }
 
 static rb_status open_members(rb_ctx *ctx, rb_flow *flow, const rb_node *table, rb_stream **rows) {

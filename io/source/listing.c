@@ -19,7 +19,7 @@ static bool ends_with(const char *name, const char *end) {
     return strlen(name) >= strlen(end) && strcmp(name + strlen(name) - strlen(end), end) == 0;
 }
 
-static bool is_passed_over(const char *name) {
+bool rb_name_is_passed_over(const char *name) {
     return name[0] == '.' || (name[0] == '_' && !strchr(name, '=')) || ends_with(name, ".crc") ||
            ends_with(name, "$folder$");
 }
@@ -84,7 +84,7 @@ static rb_status add_folder(rb_ctx *ctx, listing *list, const char *folder,
     int count;
     RB_TRY(rb_folder_list(ctx, folder, &names, &count));
     for (int i = 0; i < count; i++) {
-        if (is_passed_over(names[i]))
+        if (rb_name_is_passed_over(names[i]))
             continue;
         const char *path;
         struct stat facts;

@@ -16,7 +16,10 @@ typedef struct {
     const rb_partition_step *partition; /* the innermost; NULL if there is none */
 } rb_listed_file;
 
-/* Each folder gives its files in name order, without markers, checksums and hidden files. The k=v
+/* Whether it is that of a marker, a checksum or a hidden file. */
+bool rb_name_is_passed_over(const char *name);
+
+/* Each folder gives its files in name order, without those that are passed over. The k=v
  * folders inside a given path are partitions, and with `path_partitions` so is the path itself. */
 RB_CHECKED rb_status rb_list_files(rb_ctx *ctx, rb_names paths, bool path_partitions,
                                    rb_listed_file **files, int *count);

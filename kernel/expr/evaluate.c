@@ -101,8 +101,22 @@ void rb_fault(const rb_apply *call, int32_t row, const char *fact) {
     }
 }
 
+rb_status rb_fault_nulls(rb_ctx *ctx, rb_frame *frame, rb_vector result, const char *reason) {
+    rb_rows nulls;
+    rb_rows valid;
+    RB_TRY(rb_rows_of(ctx, NULL, frame->batch->rows, &nulls));
+    RB_TRY(rb_rows_valid(ctx, result, frame->batch->rows, &valid));
+    rb_rows_remove(nulls, valid);
+    rb_rows_remove(nulls, frame->failed);
+    RB_EACH_ROW(nulls, row) { frame->faults[row] = (rb_row_fault){NULL, reason}; }
+    rb_rows_add(frame->failed, nulls);
+    return RB_OK;
+}
+
 rb_status rb_fault_describe(rb_ctx *ctx, const rb_frame *frame, int32_t row, rb_buffer *out) {
     const rb_apply *call = frame->faults[row].call;
+    if (!call)
+        return rb_buffer_printf(ctx, out, "%s", frame->faults[row].fact);
     const rb_node *node = call->node;
     RB_TRY(rb_buffer_printf(ctx, out, "%s", rb_quoted_text(ctx, node->source)));
     int shown = 0;

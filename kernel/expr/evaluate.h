@@ -4,7 +4,7 @@
 #include "kernel/expr/rows.h"
 
 typedef struct {
-    const rb_apply *call;
+    const rb_apply *call; /* NULL if `fact` says it all */
     const char *fact;
 } rb_row_fault;
 
@@ -18,6 +18,10 @@ struct rb_frame {
 /* Evaluates the rows in `live` (NULL for all), and sets up `frame` with those that failed. */
 RB_CHECKED rb_status rb_evaluate(rb_ctx *ctx, const rb_node *root, const rb_batch *batch,
                                  const uint8_t *live, rb_frame *frame, rb_vector *out);
+
+/* Fails the rows in which `result` is NULL too. */
+RB_CHECKED rb_status rb_fault_nulls(rb_ctx *ctx, rb_frame *frame, rb_vector result,
+                                    const char *reason);
 
 /* Appends why a failed row failed. */
 RB_CHECKED rb_status rb_fault_describe(rb_ctx *ctx, const rb_frame *frame, int32_t row,

@@ -41,12 +41,16 @@ bool rb_program_is_secret(const rb_program *program);
 RB_CHECKED rb_status rb_program_eval(rb_ctx *ctx, const rb_program *program, const rb_batch *batch,
                                      rb_column *out);
 
-/* In both, where the schema has a reject column, a row that fails gets its reason there instead of
- * stopping the run, and a rejected row is always kept. */
+/* In all three, where the schema has a reject column, a row that fails gets its reason there
+ * instead of stopping the run, and a rejected row is always kept. */
 
 /* Keeps the rows for which `condition` is true. */
 RB_CHECKED rb_status rb_stream_where(rb_ctx *ctx, rb_stream *input, const rb_expr *condition,
                                      rb_parameters parameters, rb_stream **out);
+/* The same rows, of which one where `value` is NULL fails for `reason`. */
+RB_CHECKED rb_status rb_stream_require(rb_ctx *ctx, rb_stream *input, const rb_expr *value,
+                                       rb_parameters parameters, const char *reason,
+                                       rb_stream **out);
 /* Replaces the column `name`, or adds it after the data columns. The result is absent in a row
  * where a column that it reads is absent. */
 RB_CHECKED rb_status rb_stream_set(rb_ctx *ctx, rb_stream *input, const char *name,

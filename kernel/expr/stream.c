@@ -1,4 +1,4 @@
-/* Expressions as steps of a stream: keeping rows, and setting a column. */
+/* Expressions as steps of a stream: keeping rows, requiring a value, and setting a column. */
 #include "kernel/expr/bind.h"
 #include "kernel/expr/evaluate.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     int *sources; /* of each output column: an input column, or one of the two below */
     int output_count;
     rb_build_fn build;
+    const char *if_null; /* of a step that requires a value: why a row without one is bad */
 } step;
 
 enum { FROM_RESULT = -1, FROM_ABSENCE = -2 };
@@ -43,6 +44,8 @@ static rb_status evaluate_step(rb_ctx *ctx, const step *self, rb_batch *batch, c
                                rb_vector *result) {
     rb_frame frame;
     RB_TRY(rb_evaluate(ctx, self->program->root, batch, live, &frame, result));
+    if (self->if_null)
+        RB_TRY(rb_fault_nulls(ctx, &frame, *result, self->if_null));
     if (self->reject < 0 || !rb_rows_any(frame.failed))
         return rb_refuse_faults(ctx, self->program, &frame);
     rb_rows valid;
@@ -80,6 +83,14 @@ static rb_status build_where(rb_ctx *ctx, void *state, int64_t first, int32_t ro
     rb_row *next = ids;
     RB_EACH_ROW(kept, row) { *next++ = row; }
     return rb_batch_filter(ctx, &batch, self->input_count, ids, count, out);
+}
+
+static rb_status build_required(rb_ctx *ctx, void *state, int64_t first, int32_t rows,
+                                rb_batch *out) {
+    const step_input *input = state;
+    rb_vector result;
+    RB_TRY(rb_batch_slice(ctx, input->batch, input->step->input_count, (int32_t)first, rows, out));
+    return evaluate_step(ctx, input->step, out, NULL, &result);
 }
 
 /* The rows that have every column that the step reads. */
@@ -137,6 +148,14 @@ rb_status rb_stream_where(rb_ctx *ctx, rb_stream *input, const rb_expr *conditio
                           rb_parameters parameters, rb_stream **out) {
     step *self;
     RB_TRY(new_step(ctx, input, condition, parameters, build_where, &self));
+    return rb_stream_map(ctx, input, input->schema, run_step, self, out);
+}
+
+rb_status rb_stream_require(rb_ctx *ctx, rb_stream *input, const rb_expr *value,
+                            rb_parameters parameters, const char *reason, rb_stream **out) {
+    step *self;
+    RB_TRY(new_step(ctx, input, value, parameters, build_required, &self));
+    self->if_null = reason;
     return rb_stream_map(ctx, input, input->schema, run_step, self, out);
 }
 

@@ -172,6 +172,40 @@ def test_watermark_that_takes_rows_ahead_keeps_ties(job):
     assert job.report(3)["t"]["inserted"] == 1
 
 
+@pytest.mark.parametrize(
+    "choice", ["days: current", "days: changes", "days: all", "watermark: dt",
+               "watermark: {column: dt, ahead: take}"],
+)  # fmt: skip
+def test_a_row_that_no_day_would_take_is_refused(job, choice):
+    job.define(f"sources: {{s: {{{choice}}}}}\ntables: {{t: {{from: s, select: id, append: }}}}")
+    job.put("s", "id,dt 1,2024-01-01")
+    job.run(1)
+    job.put("s", "id,dt 1,2024-01-01 2, 3,2024-01-02")
+    assert "s.csv, line 3: dt is NULL" in job.run(2, status=REFUSED).err
+    assert job.table("t") == "id 1"
+
+
+@pytest.mark.parametrize("choice", ["days: changes", "watermark: dt"])
+def test_a_row_that_no_day_would_take_goes_to_the_rejects(job, choice):
+    job.define(f"""
+        sources: {{s: {{{choice}}}}}
+        tables: {{t: {{from: s, select: id, merge: {{key: id, keep: latest, rejects: bad.csv}}}}}}
+    """)
+    job.put("s", "id,dt 1,2024-01-01 2, 3,2024-01-02")
+    assert job.report()["t"]["rejected"] == 1
+    assert job.table("t") == "sk,id 1,1"
+    assert "dt is NULL" in (job.rabbet.folder / "bad.csv").read_text()
+
+
+def test_a_file_beside_the_day_folders_is_warned_of(job):
+    job.define("tables: {t: {from: s, append: }}")
+    job.put("s/dt=2024-01-01/a", "id 1")
+    job.rabbet.write("in/s/_SUCCESS", "")
+    assert job.run().err == ""
+    job.put("s/b", "id 2")
+    assert "s/b.csv is in no dt= folder" in job.run().err
+
+
 def test_two_jobs_share_a_permanent_table_on_any_dates(job):
     job.define("tables: {codes: {from: s, permanent: true, merge: {key: code, keep: latest}}}")
     for day, code in [(3, "a"), (1, "b"), (3, "c")]:

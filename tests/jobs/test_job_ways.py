@@ -351,4 +351,4 @@ def test_rollup_refuses_rows_without_a_day(job):
     job.define(ROLLUP.replace("{days: changes}", "{}"))
     job.put("all_keys", "k 99")
     job.put("s", "k,n,cost,label,dt 1,1,1,,2024-01-01 2,1,1,,")
-    assert "is NULL in 1 of the rows" in job.run(status=REFUSED).err
+    assert "s.csv, line 3: dt is NULL" in job.run(status=REFUSED).err
