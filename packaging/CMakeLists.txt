@@ -13,6 +13,17 @@ function(install_module folder licences component)
   endif()
 endfunction()
 
+# Debian's notices for the libraries that are linked in or taken along.
+function(install_copyrights folder component)
+  foreach(package ${ARGN})
+    file(GLOB copyrights /usr/share/doc/lib${package}*-dev/copyright)
+    foreach(copyright ${copyrights})
+      file(REAL_PATH ${copyright} copyright)
+      install(FILES ${copyright} DESTINATION ${folder} RENAME ${package} COMPONENT ${component})
+    endforeach()
+  endforeach()
+endfunction()
+
 if(SKBUILD)
   include(wheel.cmake)
 elseif(NOT RABBET_SANITIZE)

@@ -25,11 +25,15 @@ foreach(library rabbet_shared rabbet_static)
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
 target_link_libraries(rabbet_shared PRIVATE rabbet_core)
-set_target_properties(rabbet_shared PROPERTIES VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN/rabbet
+set_target_properties(rabbet_shared PROPERTIES VERSION ${PROJECT_VERSION}
                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(rabbet_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}/rabbet)
+set_target_properties(rabbet_cli PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}/rabbet")
+set_target_properties(rabbet_shared PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/rabbet")
+# One run path serves both trees. CMake pads one that it must rewrite with empty entries, which
+# would load libraries from whatever folder the command is run in.
+set_target_properties(rabbet_cli rabbet_shared PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(rabbet_manual PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 set(static_libraries ${LIBS_LIBRARIES} simdjson ${OpenMP_C_LIB_NAMES} stdc++ m ${CMAKE_DL_LIBS})
@@ -50,5 +54,6 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rabbet-config.cmake
 install(FILES ${PROJECT_BINARY_DIR}/rabbet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/rabbet.bash RENAME rabbet
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install_copyrights(${CMAKE_INSTALL_DOCDIR}/libraries Unspecified gcc jemalloc lz4 xxhash yaml zstd)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ example TYPE DOC)

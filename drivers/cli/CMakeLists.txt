@@ -4,7 +4,9 @@ add_library(rabbet_cli_objects OBJECT arguments.c completion.c document.c grid.c
 add_executable(rabbet_cli)
 set_target_properties(rabbet_cli PROPERTIES OUTPUT_NAME rabbet
                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(rabbet_cli PRIVATE rabbet_cli_objects rabbet_core
+# Loading these as shared libraries would take a seventh of a small command's time.
+list(TRANSFORM LIBS_LIBRARIES REPLACE "^(.+)$" "-l:lib\\1.a" OUTPUT_VARIABLE archives)
+target_link_libraries(rabbet_cli PRIVATE rabbet_cli_objects rabbet_core ${archives}
                                          $<$<C_COMPILER_ID:GNU>:-l:libgomp.a>)
 target_link_options(rabbet_cli PRIVATE LINKER:--as-needed)
 

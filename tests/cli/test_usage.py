@@ -206,3 +206,11 @@ def test_a_load_reports_to_people(rabbet):
     assert {"merge", "inserted"} <= set(log)
     assert not {"stale", "seconds"} & set(log)
     assert rabbet.json("show", "dw/t", "--key", "2")["data"][0]["v"] == "y"
+
+
+def test_no_library_is_taken_from_the_working_folder(rabbet):
+    for name in ["libc.so.6", "libm.so.6", "libstdc++.so.6", "librabbet_columnar.so"]:
+        rabbet.write(name, "not a library")
+    rabbet.write("a.csv", "id\n1\n")
+    rabbet("convert", "a.csv", "-o", "a.parquet")
+    assert rabbet("convert", "a.parquet").out == "id\n1\n"
