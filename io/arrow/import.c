@@ -240,7 +240,7 @@ static rb_status select_values(rb_ctx *ctx, selection *from, rb_column *out) {
                                &chunks[rb_row_batch(first)]));
     for (int32_t row = 0; from->used.first && row < from->rows; row++)
         from->picks[row] -= from->picks[row] == RB_NO_ROW ? 0 : from->used.first;
-    rb_chunks all = {chunks, values.width, values.validity != NULL};
+    rb_chunks all = {chunks, values.width, .has_nulls = values.validity != NULL};
     return rb_gather(ctx, all, from->picks, from->rows, out);
 }
 

@@ -238,17 +238,22 @@ rb_status rb_gather_columns(rb_ctx *ctx, const rb_chunks *from, int columns, con
         return RB_OK;
     rb_stretches stretches;
     RB_TRY(rb_stretches_find(ctx, rows, count, &stretches));
-    for (int i = 0; stretches.count && i < columns; i++)
-        RB_TRY(rb_stretches_gather(ctx, from[i], &stretches, &out[i]));
-    if (stretches.count)
-        return RB_OK;
-    const uint8_t *present;
-    RB_TRY(rb_rows_present(ctx, rows, count, &present));
+    const uint8_t *present = NULL;
     reading read = {rows, NULL, count};
-    if (rb_rows_are_scattered(rows, count))
+    if (!stretches.count)
+        RB_TRY(rb_rows_present(ctx, rows, count, &present));
+    if (!stretches.count && rb_rows_are_scattered(rows, count))
         RB_TRY(put_in_order(ctx, &read));
     const char **starts = NULL;
     for (int i = 0; i < columns; i++) {
+        if (from[i].is_blank && count <= RB_BATCH_ROWS) {
+            out[i] = from[i].chunks[0];
+            continue;
+        }
+        if (stretches.count) {
+            RB_TRY(rb_stretches_gather(ctx, from[i], &stretches, &out[i]));
+            continue;
+        }
         rb_column gathered = {.validity = present, .width = from[i].width};
         if (from[i].has_nulls)
             RB_TRY(gather_validity(ctx, from[i].chunks, rows, count, &gathered));

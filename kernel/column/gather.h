@@ -17,10 +17,11 @@ typedef struct {
     const rb_column *chunks;
     int32_t width;
     bool has_nulls; /* false only if no chunk has a validity bitmap */
+    bool is_blank;  /* true only if there are chunks, and all are from rb_column_nulls */
 } rb_chunks;
 
 static inline rb_chunks rb_chunks_of(const rb_column *column) {
-    return (rb_chunks){column, column->width, column->validity != NULL};
+    return (rb_chunks){column, column->width, column->validity != NULL, rb_column_is_blank(column)};
 }
 
 /* The values at `rows`, in ctx->arena; RB_NO_ROW gives NULL. May return RB_OVERSIZE. */

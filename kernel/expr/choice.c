@@ -19,7 +19,7 @@ static rb_status gather_chosen(rb_ctx *ctx, const rb_apply *call, const rb_row *
                                rb_column *out) {
     rb_column *columns;
     RB_ALLOC(ctx, columns, call->node->count);
-    rb_chunks from = {columns, rb_type_width(&call->node->type), false};
+    rb_chunks from = {columns, .width = rb_type_width(&call->node->type)};
     for (int arg = 0; arg < call->node->count; arg++) {
         columns[arg] = call->args[arg].column;
         from.has_nulls |= columns[arg].validity != NULL;

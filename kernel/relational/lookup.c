@@ -76,7 +76,7 @@ static rb_status fill_in_misses(rb_ctx *ctx, const lookup_plan *plan, const rb_r
         if (source >= 0)
             continue;
         rb_column both[] = {batch->columns[i], plan->stand_ins[-1 - source]};
-        RB_TRY(rb_gather(ctx, (rb_chunks){both, both->width, true}, rows, batch->rows,
+        RB_TRY(rb_gather(ctx, (rb_chunks){both, both->width, .has_nulls = true}, rows, batch->rows,
                          &batch->columns[i]));
     }
     return RB_OK;

@@ -251,8 +251,9 @@ static rb_status pick_values(rb_ctx *ctx, const rolling *self, rb_roll_kind kind
     out[column] = both[1];
     if (count == range->key_count)
         return RB_OK;
-    return rb_gather(ctx, (rb_chunks){both, from.width, both[0].validity || both[1].validity},
-                     sources, range->key_count, &out[column]);
+    return rb_gather(
+        ctx, (rb_chunks){both, from.width, .has_nulls = both[0].validity || both[1].validity},
+        sources, range->key_count, &out[column]);
 }
 
 rb_status rb_roll_keys(rb_ctx *ctx, const rb_key_range *range, rb_column *out) {

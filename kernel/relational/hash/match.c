@@ -123,8 +123,8 @@ static rb_status build_spilled_pairs(rb_ctx *ctx, void *state, const rb_pairs *p
     RB_TRY(rb_gather_columns(ctx, self->share->table->columns, self->carried, rows, out->rows,
                              out->columns));
     rb_column origins;
-    RB_TRY(rb_gather(ctx, (rb_chunks){self->share->origins, sizeof(rb_row), false}, rows, out->rows,
-                     &origins));
+    RB_TRY(rb_gather(ctx, (rb_chunks){self->share->origins, .width = sizeof(rb_row)}, rows,
+                     out->rows, &origins));
     for (int32_t i = 0; i < out->rows; i++)
         rows[i] = rows[i] < 0 ? pairs->rows[i] : ((const rb_row *)origins.values)[i];
     out->columns[self->carried] = pairs->probe.columns[0];
