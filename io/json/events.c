@@ -1,6 +1,5 @@
 #include "io/json/events.h"
 
-#include "io/json/names.h"
 #include "kernel/text/ascii.h"
 
 static const char NO_KEY[] =
@@ -54,7 +53,7 @@ static const char *check_row(const rb_event *event, const rb_json_node *row) {
 
 /* Maxwell */
 
-static bool read_maxwell_op(const rb_json_node *type, rb_event_op *op) {
+RB_INLINE bool read_maxwell_op(const rb_json_node *type, rb_event_op *op) {
     if (!rb_json_is(type, RB_JSON_STRING))
         return false;
     if (rb_json_text_is(type, "update"))
@@ -73,40 +72,44 @@ static bool read_maxwell_op(const rb_json_node *type, rb_event_op *op) {
     return true;
 }
 
-static const char *read_maxwell(const rb_json_node *record, rb_event *event) {
-    const rb_json_node *type = NULL;
-    const rb_json_node *position = NULL;
-    const rb_json_node *xoffset = NULL;
+static void find_maxwell(const rb_json_node *record, rb_event_parts *parts) {
     RB_JSON_EACH (member, record) {
         if (rb_json_key_is(member, "database"))
-            event->table.database = rb_json_string(member);
+            parts->database = member;
         else if (rb_json_key_is(member, "table"))
-            event->table.name = rb_json_string(member);
+            parts->table = member;
         else if (rb_json_key_is(member, "type"))
-            type = member;
+            parts->op = member;
         else if (rb_json_key_is(member, "ts"))
-            set_time(&event->envelope, member, 1000000);
+            parts->time = member;
         else if (rb_json_key_is(member, "data"))
-            event->row = member;
+            parts->row = member;
         else if (rb_json_key_is(member, "old"))
-            event->old = member;
+            parts->old = member;
         else if (rb_json_key_is(member, "position"))
-            position = member;
+            parts->file = member;
         else if (rb_json_key_is(member, "xoffset"))
-            xoffset = member;
+            parts->row_number = member;
     }
-    if (!read_maxwell_op(type, &event->envelope.op))
+}
+
+static const char *read_maxwell(const rb_event_parts *parts, rb_event *event) {
+    set_time(&event->envelope, parts->time, 1000000);
+    event->row = parts->row;
+    event->old = parts->old;
+    if (!read_maxwell_op(parts->op, &event->envelope.op))
         return "this is no Maxwell event: its type is not insert, update, delete, bootstrap-*, "
                "table-* or database-*; check --format";
     if (event->envelope.op == RB_EVENT_SKIP)
         return NULL;
-    if (!event->row && rb_json_member(record, "encrypted"))
+    if (!event->row && rb_json_member(parts->body, "encrypted"))
         return "this event's row is encrypted; decrypt it, or run Maxwell with encrypt=none";
-    if (rb_json_is(position, RB_JSON_STRING)) {
+    if (rb_json_is(parts->file, RB_JSON_STRING)) {
         /* master.000006:800911. A transaction's last row has no xoffset. */
-        rb_bytes file = rb_json_text(position);
+        rb_bytes file = rb_json_text(parts->file);
         int64_t offset = take_last_number(&file);
-        set_binlog_position(&event->envelope, file, offset, integer_or(xoffset, ROW_LIMIT - 1));
+        set_binlog_position(&event->envelope, file, offset,
+                            integer_or(parts->row_number, ROW_LIMIT - 1));
     }
     return check_row(event, event->row);
 }
@@ -140,44 +143,48 @@ static void set_hex_position(rb_envelope *envelope, rb_bytes lsn) {
     }
 }
 
-static void read_debezium_source(const rb_json_node *source, rb_event *event) {
-    rb_envelope *envelope = &event->envelope;
-    const rb_json_node *file = NULL;
-    const rb_json_node *micros = NULL;
-    rb_bytes sequence = {"", 0};
-    int64_t offset = 0;
-    int64_t row = 0;
-    int64_t lsn = -1;
+static void find_debezium_source(const rb_json_node *source, rb_event_parts *parts) {
     RB_JSON_EACH (member, source) {
         if (rb_json_key_is(member, "db"))
-            event->table.database = rb_json_string(member);
+            parts->database = member;
         else if (rb_json_key_is(member, "schema"))
-            event->table.schema = rb_json_string(member);
+            parts->schema = member;
         else if (rb_json_key_is(member, "table") || rb_json_key_is(member, "collection"))
-            event->table.name = rb_json_string(member);
+            parts->table = member;
         else if (rb_json_key_is(member, "ts_ms"))
-            set_time(envelope, member, 1000);
+            parts->time = member;
         else if (rb_json_key_is(member, "ts_us"))
-            micros = member;
+            parts->micros = member;
         else if (rb_json_key_is(member, "file"))
-            file = member;
+            parts->file = member;
         else if (rb_json_key_is(member, "pos"))
-            offset = integer_or(member, -1);
+            parts->offset = member;
         else if (rb_json_key_is(member, "row"))
-            row = integer_or(member, 0);
+            parts->row_number = member;
         else if (rb_json_key_is(member, "sequence"))
-            sequence = rb_json_string(member);
+            parts->sequence = member;
         else if (rb_json_key_is(member, "lsn") || rb_json_key_is(member, "scn"))
-            lsn = integer_or(member, -1);
+            parts->lsn = member;
         else if (rb_json_key_is(member, "commit_lsn"))
-            set_hex_position(envelope, rb_json_string(member));
+            parts->commit_lsn = member;
     }
-    if (rb_json_is(micros, RB_JSON_NUMBER))
-        set_time(envelope, micros, 1);
-    if (rb_json_is(file, RB_JSON_STRING))
-        set_binlog_position(envelope, rb_json_text(file), offset, row);
-    else if (!envelope->has_position)
-        set_sequence_position(envelope, sequence, lsn);
+}
+
+static void read_debezium_source(const rb_event_parts *parts, rb_envelope *envelope) {
+    bool in_micros = rb_json_is(parts->micros, RB_JSON_NUMBER);
+    set_time(envelope, in_micros ? parts->micros : parts->time, in_micros ? 1 : 1000);
+    if (!envelope->has_time)
+        set_time(envelope, parts->relay_time, 1000);
+    if (rb_json_is(parts->file, RB_JSON_STRING)) {
+        set_binlog_position(envelope, rb_json_text(parts->file),
+                            parts->offset ? integer_or(parts->offset, -1) : 0,
+                            integer_or(parts->row_number, 0));
+        return;
+    }
+    set_hex_position(envelope, rb_json_string(parts->commit_lsn));
+    if (!envelope->has_position)
+        set_sequence_position(envelope, rb_json_string(parts->sequence),
+                              integer_or(parts->lsn, -1));
 }
 
 static bool read_debezium_op(const rb_json_node *letter, rb_event_op *op) {
@@ -203,26 +210,30 @@ static bool is_debezium_notice(const rb_json_node *payload) {
            (payload->span == 2 && rb_json_member(payload, "ts_ms"));
 }
 
-static const char *read_debezium(const rb_json_node *record, rb_event *event) {
-    const rb_json_node *payload = unwrap(record);
-    if (payload->kind == RB_JSON_NULL)
-        return NULL;
-    if (!read_debezium_op(rb_json_member(payload, "op"), &event->envelope.op))
-        return is_debezium_notice(payload)
-                   ? NULL
-                   : "this is no Debezium event: its op is not c, u, d, r, t or m; check --format";
+static void find_debezium(const rb_json_node *record, rb_event_parts *parts) {
+    const rb_json_node *payload = parts->body = unwrap(record);
+    parts->op = rb_json_member(payload, "op");
+    parts->row = rb_json_member(payload, "after");
+    parts->old = rb_json_member(payload, "before");
+    parts->relay_time = rb_json_member(payload, "ts_ms");
+    parts->types = payload == record ? NULL : rb_json_member(record, "schema");
     const rb_json_node *source = rb_json_member(payload, "source");
     if (rb_json_is(source, RB_JSON_OBJECT))
-        read_debezium_source(source, event);
-    if (!event->envelope.has_time)
-        set_time(&event->envelope, rb_json_member(payload, "ts_ms"), 1000);
-    if (payload != record)
-        event->types = rb_json_member(record, "schema");
+        find_debezium_source(source, parts);
+}
+
+static const char *read_debezium(const rb_event_parts *parts, rb_event *event) {
+    if (parts->body->kind == RB_JSON_NULL)
+        return NULL;
+    if (!read_debezium_op(parts->op, &event->envelope.op))
+        return is_debezium_notice(parts->body)
+                   ? NULL
+                   : "this is no Debezium event: its op is not c, u, d, r, t or m; check --format";
+    read_debezium_source(parts, &event->envelope);
     if (event->envelope.op >= RB_EVENT_TRUNCATE)
         return NULL;
-    event->old = rb_json_member(payload, "before");
-    event->row =
-        event->envelope.op == RB_EVENT_DELETE ? event->old : rb_json_member(payload, "after");
+    event->old = parts->old;
+    event->row = event->envelope.op == RB_EVENT_DELETE ? parts->old : parts->row;
     if (rb_json_is(event->row, RB_JSON_STRING))
         return "this event holds a MongoDB document, not a row; flatten it with Debezium's "
                "ExtractNewDocumentState";
@@ -231,8 +242,7 @@ static const char *read_debezium(const rb_json_node *record, rb_event *event) {
 
 /* Canal */
 
-static bool read_canal_op(const rb_json_node *record, rb_event_op *op) {
-    const rb_json_node *type = rb_json_member(record, "type");
+static bool read_canal_op(const rb_json_node *record, const rb_json_node *type, rb_event_op *op) {
     if (!rb_json_is(type, RB_JSON_STRING))
         return false;
     /* INIT is a row of the first snapshot, in the Canal format as other tools write it. */
@@ -254,20 +264,27 @@ static bool read_canal_op(const rb_json_node *record, rb_event_op *op) {
     return true;
 }
 
-static const char *read_canal(const rb_json_node *record, rb_event *event) {
-    event->table.database = rb_json_string(rb_json_member(record, "database"));
-    event->table.name = rb_json_string(rb_json_member(record, "table"));
-    if (!read_canal_op(record, &event->envelope.op))
+static void find_canal(const rb_json_node *record, rb_event_parts *parts) {
+    parts->database = rb_json_member(record, "database");
+    parts->table = rb_json_member(record, "table");
+    parts->op = rb_json_member(record, "type");
+    parts->time = rb_json_member(record, "es") ?: rb_json_member(record, "ts");
+    parts->row = rb_json_member(record, "data");
+    parts->old = rb_json_member(record, "old");
+    parts->types = rb_json_member(record, "mysqlType");
+}
+
+static const char *read_canal(const rb_event_parts *parts, rb_event *event) {
+    if (!read_canal_op(parts->body, parts->op, &event->envelope.op))
         return "this is no Canal event: its type is not INSERT, UPDATE, DELETE or TRUNCATE, and "
                "it is no DDL; check --format";
-    set_time(&event->envelope, rb_json_member(record, "es") ?: rb_json_member(record, "ts"), 1000);
+    set_time(&event->envelope, parts->time, 1000);
     if (event->envelope.op >= RB_EVENT_TRUNCATE)
         return NULL;
-    event->row = rb_json_member(record, "data");
-    event->old = rb_json_member(record, "old");
-    event->types = rb_json_member(record, "mysqlType");
+    event->row = parts->row;
+    event->old = parts->old;
     if (!rb_json_is(event->row, RB_JSON_ARRAY))
-        return rb_json_string(rb_json_member(record, "sql")).size
+        return rb_json_string(rb_json_member(parts->body, "sql")).size
                    ? "this event carries a statement instead of its rows; set binlog_format=ROW"
                    : check_row(event, NULL);
 
@@ -295,7 +312,7 @@ rb_format rb_event_recognise(const rb_json_node *record) {
         return RB_FORMAT_DEBEZIUM;
 
     const rb_json_node *data = rb_json_member(record, "data");
-    if (read_canal_op(record, &op) &&
+    if (read_canal_op(record, rb_json_member(record, "type"), &op) &&
         (rb_json_is(data, RB_JSON_ARRAY) || rb_json_member(record, "isDdl")))
         return RB_FORMAT_CANAL;
     if (read_maxwell_op(rb_json_member(record, "type"), &op) &&
@@ -317,54 +334,30 @@ bool rb_event_is_flattened(const rb_json_node *record) {
     return rb_json_member(payload, "__deleted") || rb_json_member(payload, "__op");
 }
 
-const char *rb_event_read(rb_format format, const rb_json_node *record, rb_event *event) {
-    event->envelope = (rb_envelope){.op = RB_EVENT_SKIP};
-    event->table = (rb_event_table){rb_json_no_text(), rb_json_no_text(), rb_json_no_text()};
-    event->row = event->old = event->types = NULL;
+void rb_event_find_parts(rb_format format, const rb_json_node *record, rb_event_parts *parts) {
+    *parts = (rb_event_parts){.body = record};
+    if (record->kind != RB_JSON_OBJECT)
+        return;
+    if (format == RB_FORMAT_MAXWELL)
+        find_maxwell(record, parts);
+    else if (format == RB_FORMAT_CANAL)
+        find_canal(record, parts);
+    else
+        find_debezium(record, parts);
+}
+
+const char *rb_event_read(rb_format format, const rb_json_node *record, const rb_event_parts *parts,
+                          rb_event *event) {
+    event->table = (rb_event_table){rb_json_string(parts->database), rb_json_string(parts->schema),
+                                    rb_json_string(parts->table)};
+    event->envelope = (rb_envelope){.op = RB_EVENT_SKIP, .table = rb_json_string(parts->table)};
+    event->row = event->old = NULL;
+    event->types = parts->types;
     if (record->kind == RB_JSON_NULL) /* Kafka's tombstone */
         return NULL;
     if (record->kind != RB_JSON_OBJECT)
         return "this record is no change event, since it is no JSON object; mend it";
-    const char *fault = format == RB_FORMAT_MAXWELL ? read_maxwell(record, event)
-                        : format == RB_FORMAT_CANAL ? read_canal(record, event)
-                                                    : read_debezium(record, event);
-    event->envelope.table = event->table.name;
-    return fault;
-}
-
-/* Takes `part` and the dot before it off the end of `name`, if it is there. */
-static bool take_part(rb_bytes *name, rb_bytes part) {
-    if (part.size == 0 || part.size > name->size)
-        return false;
-    size_t rest = name->size - part.size;
-    if (!rb_json_same_name((rb_bytes){name->data + rest, part.size}, part) ||
-        (rest > 0 && name->data[rest - 1] != '.'))
-        return false;
-    name->size = rest > 0 ? rest - 1 : 0;
-    return true;
-}
-
-static bool is_named(const rb_event_table *table, const char *name) {
-    rb_bytes rest = rb_bytes_of(name);
-    if (!take_part(&rest, table->name))
-        return false;
-    take_part(&rest, table->schema);
-    take_part(&rest, table->database);
-    return rest.size == 0;
-}
-
-bool rb_event_table_is_among(const rb_event_table *table, rb_names names) {
-    for (int at = 0; at < names.count; at++)
-        if (is_named(table, names.items[at]))
-            return true;
-    return names.count == 0;
-}
-
-rb_status rb_event_table_print(rb_ctx *ctx, const rb_event_table *table, rb_buffer *out) {
-    const rb_bytes qualifiers[] = {table->database, table->schema};
-    for (int at = 0; at < RB_COUNT(qualifiers); at++) {
-        RB_TRY(rb_buffer_add(ctx, out, qualifiers[at].data, qualifiers[at].size));
-        RB_TRY(rb_buffer_add(ctx, out, ".", qualifiers[at].size > 0));
-    }
-    return rb_buffer_add(ctx, out, table->name.data, table->name.size);
+    return format == RB_FORMAT_MAXWELL ? read_maxwell(parts, event)
+           : format == RB_FORMAT_CANAL ? read_canal(parts, event)
+                                       : read_debezium(parts, event);
 }

@@ -1,7 +1,7 @@
 /* The envelopes of Maxwell, Debezium and Canal, read into one form. */
 #pragma once
 
-#include "io/json/node.h"
+#include "io/json/tables.h"
 #include "io/reader.h"
 
 typedef enum {
@@ -11,13 +11,6 @@ typedef enum {
     RB_EVENT_TRUNCATE,
     RB_EVENT_SKIP, /* it changes no row */
 } rb_event_op;
-
-/* A part that the event does not name is empty. */
-typedef struct {
-    rb_bytes database;
-    rb_bytes schema;
-    rb_bytes name;
-} rb_event_table;
 
 /* What every row of an event shares. */
 typedef struct {
@@ -45,15 +38,18 @@ bool rb_event_is_debezium_aside(const rb_json_node *record);
 /* Whether it is a row that Debezium took out of its envelope, and that may stand for a delete. */
 bool rb_event_is_flattened(const rb_json_node *record);
 
+/* Where a record has the parts of an event, which is the same for all records of one pattern. Those
+ * that it lacks are NULL. */
+typedef struct {
+    const rb_json_node *body; /* the record, or the payload that it wraps */
+    const rb_json_node *op, *row, *old, *types;
+    const rb_json_node *database, *schema, *table;
+    const rb_json_node *time, *micros, *relay_time;
+    const rb_json_node *file, *offset, *row_number, *sequence, *lsn, *commit_lsn;
+} rb_event_parts;
+
+void rb_event_find_parts(rb_format format, const rb_json_node *record, rb_event_parts *parts);
+
 /* Returns NULL, or why `record` is no good as an event. The table is filled in even so. */
-const char *rb_event_read(rb_format format, const rb_json_node *record, rb_event *event);
-
-RB_INLINE bool rb_event_table_equal(const rb_event_table *a, const rb_event_table *b) {
-    return rb_json_equal(a->name, b->name) && rb_json_equal(a->database, b->database) &&
-           rb_json_equal(a->schema, b->schema);
-}
-
-/* Whether `names` is empty or has the table's, with or without its database and schema. */
-bool rb_event_table_is_among(const rb_event_table *table, rb_names names);
-/* Appends `database.schema.name`. */
-RB_CHECKED rb_status rb_event_table_print(rb_ctx *ctx, const rb_event_table *table, rb_buffer *out);
+const char *rb_event_read(rb_format format, const rb_json_node *record, const rb_event_parts *parts,
+                          rb_event *event);

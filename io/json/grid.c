@@ -12,6 +12,21 @@ enum {
 };
 
 typedef struct {
+    const rb_json_node *member;
+    rb_grid_column *column;
+} route;
+
+/* What looking up names has found in one record, and holds for all of its pattern. */
+typedef struct {
+    rb_event_parts parts;
+    const rb_json_node *row; /* the first that was read, to which the rest refers; or NULL */
+    const rb_json_node *old;
+    route *routes; /* of the wanted members */
+    int route_count;
+    bool old_has_key;
+} pattern_plan;
+
+typedef struct {
     rb_grid grid;
     const rb_read_options *options;
     rb_names source_tables;
@@ -22,23 +37,13 @@ typedef struct {
     int32_t row_capacity;
     int64_t place;          /* of the record that is being read */
     rb_grid_column *leader; /* the first column of the last row */
+    pattern_plan *plan;     /* of the record that is being read; or NULL */
+    pattern_plan *plans[RB_JSON_MAX_PATTERNS];
 
     rb_bytes types_text; /* of the last event: most repeat their types, and their table */
     rb_event_table table;
     bool table_is_read;
 } filler;
-
-int rb_table_list_add(rb_table_list *list, const rb_event_table *table) {
-    for (int at = 0; at < list->count; at++)
-        if (rb_event_table_equal(&list->items[at], table))
-            return at;
-    if (list->count == RB_GRID_TABLES) {
-        list->more = true;
-        return -1;
-    }
-    list->items[list->count] = *table;
-    return list->count++;
-}
 
 bool rb_grid_has_absent(const rb_grid *grid, const rb_grid_column *column) {
     if (grid->format == RB_FORMAT_JSONL || (column && !column->gaps))
@@ -122,7 +127,7 @@ static rb_status hand_over(rb_ctx *ctx, filler *fill, bool last) {
     return RB_OK;
 }
 
-static rb_status begin_row(rb_ctx *ctx, filler *fill, const rb_envelope *envelope) {
+RB_INLINE rb_status begin_row(rb_ctx *ctx, filler *fill, const rb_envelope *envelope) {
     rb_grid *grid = &fill->grid;
     if (grid->row_count == MOST_ROWS || (int64_t)grid->row_count * grid->column_count > MOST_CELLS)
         RB_TRY(hand_over(ctx, fill, false));
@@ -179,34 +184,80 @@ static rb_status put_odd_value(rb_ctx *ctx, rb_grid *grid, rb_grid_column *colum
     return RB_OK;
 }
 
+RB_INLINE rb_status put_value(rb_ctx *ctx, rb_grid *grid, rb_format format, int32_t row,
+                              rb_grid_column *column, const rb_json_node *member) {
+    if (__builtin_expect(
+            column->filled == row && row < column->capacity && member->kind < RB_JSON_ARRAY &&
+                rb_decode_quickly(format, column->declared, member, &column->cells[row]),
+            true)) {
+        column->filled = row + 1;
+        return RB_OK;
+    }
+    return put_odd_value(ctx, grid, column, member);
+}
+
 /* Records mostly name their members in the same order, so each column remembers the next. */
 static rb_status put_members(rb_ctx *ctx, filler *fill, const rb_json_node *object) {
     rb_grid *grid = &fill->grid;
-    const rb_format format = grid->format;
-    const int32_t row = grid->row_count - 1;
     rb_grid_column **predicted = &fill->leader;
     RB_JSON_EACH (member, object) {
         if (__builtin_expect(!*predicted || !is_named(*predicted, member), false))
             RB_TRY(column_named(ctx, fill, rb_json_key(member), predicted));
         rb_grid_column *column = *predicted;
         predicted = &column->follower;
-        if (!column->wanted)
-            continue;
-        if (column->filled == row && row < column->capacity && member->kind < RB_JSON_ARRAY &&
-            rb_decode_quickly(format, column->declared, member, &column->cells[row]))
-            column->filled++;
-        else
-            RB_TRY(put_odd_value(ctx, grid, column, member));
+        if (column->wanted)
+            RB_TRY(put_value(ctx, grid, grid->format, grid->row_count - 1, column, member));
     }
+    return grid->column_count > RB_MAX_COLUMNS ? rb_grid_refuse_width(ctx, fill->place) : RB_OK;
+}
+
+RB_INLINE rb_status put_routed(rb_ctx *ctx, rb_grid *grid, rb_format format,
+                               const pattern_plan *plan) {
+    const int32_t row = grid->row_count - 1;
+    const route *end = plan->routes + plan->route_count;
+    for (const route *next = plan->routes; next < end; next++)
+        RB_TRY(put_value(ctx, grid, format, row, next->column, next->member));
     return RB_OK;
 }
 
-static rb_status add_row(rb_ctx *ctx, filler *fill, const rb_envelope *envelope,
-                         const rb_json_node *object) {
+static rb_status plan_row(rb_ctx *ctx, filler *fill, const rb_json_node *row,
+                          const rb_json_node *old) {
+    pattern_plan *plan = fill->plan;
+    plan->row = row;
+    plan->old = old;
+    RB_ALLOC(ctx, plan->routes, row->span);
+    RB_JSON_EACH (member, row) {
+        rb_grid_column *column = rb_json_names_find(&fill->grid.by_name, rb_json_key(member));
+        if (column->wanted)
+            plan->routes[plan->route_count++] = (route){member, column};
+    }
+    for (int at = 0; at < fill->options->keys.count; at++)
+        plan->old_has_key |= rb_json_column_member(old, fill->options->keys.items[at]) != NULL;
+    return RB_OK;
+}
+
+RB_INLINE rb_status add_row(rb_ctx *ctx, filler *fill, const rb_envelope *envelope,
+                            const rb_json_node *row, const rb_json_node *old) {
+    rb_grid *grid = &fill->grid;
+    const pattern_plan *plan = fill->plan;
     RB_TRY(begin_row(ctx, fill, envelope));
-    RB_TRY(put_members(ctx, fill, object));
-    if (fill->grid.column_count > RB_MAX_COLUMNS)
-        return rb_grid_refuse_width(ctx, fill->place);
+    if (plan && plan->row == row)
+        return grid->format == RB_FORMAT_JSONL     ? put_routed(ctx, grid, RB_FORMAT_JSONL, plan)
+               : grid->format == RB_FORMAT_MAXWELL ? put_routed(ctx, grid, RB_FORMAT_MAXWELL, plan)
+                                                   : put_routed(ctx, grid, grid->format, plan);
+    RB_TRY(put_members(ctx, fill, row));
+    return plan && !plan->row ? plan_row(ctx, fill, row, old) : RB_OK;
+}
+
+RB_INLINE rb_status begin_record(rb_ctx *ctx, filler *fill, const rb_json_record *record) {
+    fill->place = record->place;
+    fill->plan = record->pattern < 0 ? NULL : fill->plans[record->pattern];
+    if (record->pattern >= 0 && !fill->plan) {
+        RB_NEW(ctx, fill->plan, 1);
+        fill->plans[record->pattern] = fill->plan;
+        if (fill->grid.format != RB_FORMAT_JSONL)
+            rb_event_find_parts(fill->grid.format, record->nodes, &fill->plan->parts);
+    }
     return RB_OK;
 }
 
@@ -217,14 +268,14 @@ rb_status rb_grid_refuse_width(rb_ctx *ctx, int64_t place) {
                    rb_place_text(ctx, place), RB_MAX_COLUMNS);
 }
 
-static rb_status add_plain_record(rb_ctx *ctx, void *state, const rb_json_node *record,
-                                  const char *fault, int64_t place) {
+static rb_status add_plain_record(rb_ctx *ctx, void *state, const rb_json_record *record) {
     filler *fill = state;
-    fill->place = place;
-    if (!fault && record->kind != RB_JSON_OBJECT)
+    RB_TRY(begin_record(ctx, fill, record));
+    const char *fault = record->fault;
+    if (!fault && record->nodes->kind != RB_JSON_OBJECT)
         fault = "this record is no JSON object; write each row as {\"name\": value, ...}";
     return fault ? add_unreadable_row(ctx, fill, fault)
-                 : add_row(ctx, fill, &(rb_envelope){0}, record);
+                 : add_row(ctx, fill, &(rb_envelope){0}, record->nodes, NULL);
 }
 
 /* Events */
@@ -240,9 +291,10 @@ static bool is_table_read(filler *fill, const rb_event_table *table) {
 
 static rb_status declare_types(rb_ctx *ctx, filler *fill, const rb_json_node *types) {
     rb_bytes text = types ? rb_json_text(types) : (rb_bytes){0};
-    if (text.data == fill->types_text.data || rb_bytes_equal(text, fill->types_text))
-        return RB_OK;
+    bool same = text.data == fill->types_text.data || rb_bytes_equal(text, fill->types_text);
     fill->types_text = text;
+    if (same)
+        return RB_OK;
     for (int at = 0; at < fill->grid.column_count; at++)
         fill->grid.columns[at]->declared = NULL;
     rb_declared row;
@@ -265,6 +317,8 @@ static const rb_json_node *old_key_part(rb_format format, const rb_json_node *ol
 }
 
 static bool changes_key(const filler *fill, const rb_json_node *row, const rb_json_node *old) {
+    if (fill->plan && fill->plan->old == old && !fill->plan->old_has_key)
+        return false;
     for (int at = 0; at < fill->options->keys.count; at++) {
         const char *name = fill->options->keys.items[at];
         const rb_json_node *before = old_key_part(fill->grid.format, old, name);
@@ -296,12 +350,14 @@ static rb_status delete_old_key(rb_ctx *ctx, filler *fill, rb_envelope envelope,
 
 static rb_status add_change(rb_ctx *ctx, filler *fill, const rb_envelope *envelope,
                             const rb_json_node *row, const rb_json_node *old) {
-    if (envelope->op != RB_EVENT_UPDATE || !changes_key(fill, row, old))
-        return add_row(ctx, fill, envelope, row);
-    RB_TRY(delete_old_key(ctx, fill, *envelope, row, old));
-    rb_envelope insert = *envelope;
-    insert.op = RB_EVENT_INSERT;
-    return add_row(ctx, fill, &insert, row);
+    rb_envelope insert;
+    if (envelope->op == RB_EVENT_UPDATE && changes_key(fill, row, old)) {
+        RB_TRY(delete_old_key(ctx, fill, *envelope, row, old));
+        insert = *envelope;
+        insert.op = RB_EVENT_INSERT;
+        envelope = &insert;
+    }
+    return add_row(ctx, fill, envelope, row, old);
 }
 
 /* Canal leaves out the old rows before the first that has a change, so they pair from the end. */
@@ -316,14 +372,18 @@ static rb_status add_changes(rb_ctx *ctx, filler *fill, const rb_event *event) {
     return RB_OK;
 }
 
-static rb_status add_event(rb_ctx *ctx, void *state, const rb_json_node *record, const char *fault,
-                           int64_t place) {
+static rb_status add_event(rb_ctx *ctx, void *state, const rb_json_record *record) {
     filler *fill = state;
-    fill->place = place;
+    RB_TRY(begin_record(ctx, fill, record));
+    const char *fault = record->fault;
     rb_event event;
     if (fault)
         return add_unreadable_row(ctx, fill, fault);
-    fault = rb_event_read(fill->grid.format, record, &event);
+    rb_event_parts found;
+    if (!fill->plan)
+        rb_event_find_parts(fill->grid.format, record->nodes, &found);
+    fault = rb_event_read(fill->grid.format, record->nodes,
+                          fill->plan ? &fill->plan->parts : &found, &event);
     if (event.envelope.op == RB_EVENT_SKIP ? !fault : !is_table_read(fill, &event.table))
         return RB_OK;
     if (fault)

@@ -31,15 +31,6 @@ typedef struct {
     bool unreadable;   /* so bad that it has no cells */
 } rb_grid_row;
 
-enum { RB_GRID_TABLES = 32 };
-
-/* The first tables that events change. */
-typedef struct {
-    rb_event_table items[RB_GRID_TABLES];
-    int count;
-    bool more;
-} rb_table_list;
-
 typedef struct {
     rb_format format;
     rb_grid_column **columns; /* the wanted ones, as they first appeared */
@@ -68,6 +59,3 @@ bool rb_grid_has_absent(const rb_grid *grid, const rb_grid_column *column);
 
 /* Fails because of more than RB_MAX_COLUMNS. */
 RB_CHECKED rb_status rb_grid_refuse_width(rb_ctx *ctx, int64_t place);
-
-/* The position of the table, which is added if it is new and there is room; else -1. */
-int rb_table_list_add(rb_table_list *list, const rb_event_table *table);

@@ -1,7 +1,6 @@
 #include "io/json/node.h"
 
 #include "io/json/names.h"
-#include "kernel/text/parse.h"
 
 uint32_t rb_json_count(const rb_json_node *node) {
     uint32_t count = 0;
@@ -20,17 +19,6 @@ const rb_json_node *rb_json_column_member(const rb_json_node *node, const char *
             return member;
     }
     return NULL;
-}
-
-bool rb_json_integer(const rb_json_node *node, int64_t *value) {
-    if (!rb_json_is(node, RB_JSON_NUMBER) && !rb_json_is(node, RB_JSON_STRING))
-        return false;
-    int64_t integer;
-    if (!rb_quick_integer(rb_json_cell(node), &integer) &&
-        !rb_parse_value(&RB_TYPE(RB_INT64), rb_json_text(node), &integer))
-        return false;
-    *value = integer;
-    return true;
 }
 
 static rb_status print_nested(rb_ctx *ctx, const rb_json_node *node, rb_buffer *out) {

@@ -6,6 +6,7 @@
  * past any key or text may be read. */
 #pragma once
 
+#include "kernel/text/parse.h"
 #include "kernel/text/quick.h"
 
 /* A scalar's kind is the form of its cell. */
@@ -93,6 +94,11 @@ RB_INLINE bool rb_json_is_nested(const rb_json_node *node) {
     return rb_json_is(node, RB_JSON_ARRAY) || rb_json_is(node, RB_JSON_OBJECT);
 }
 
+/* Whether it is an array or object that is worth recognising when it comes again. */
+RB_INLINE bool rb_json_is_long(const rb_json_node *node) {
+    return rb_json_is_nested(node) && node->size >= 64;
+}
+
 /* Empty for anything but a string. */
 RB_INLINE rb_bytes rb_json_string(const rb_json_node *node) {
     return rb_json_is(node, RB_JSON_STRING) ? rb_json_text(node) : rb_json_no_text();
@@ -112,7 +118,16 @@ RB_INLINE const rb_json_node *rb_json_member(const rb_json_node *node, const cha
 /* The same for a column's name, which may be in any letter case. */
 const rb_json_node *rb_json_column_member(const rb_json_node *node, const char *name);
 /* A number, or a string of digits, that is a whole int64. */
-bool rb_json_integer(const rb_json_node *node, int64_t *value);
+RB_INLINE bool rb_json_integer(const rb_json_node *node, int64_t *value) {
+    if (!rb_json_is(node, RB_JSON_NUMBER) && !rb_json_is(node, RB_JSON_STRING))
+        return false;
+    int64_t integer;
+    if (!rb_quick_integer(rb_json_cell(node), &integer) &&
+        !rb_parse_value(&RB_TYPE(RB_INT64), rb_json_text(node), &integer))
+        return false;
+    *value = integer;
+    return true;
+}
 
 /* Appends the value without any white space. */
 RB_CHECKED rb_status rb_json_print(rb_ctx *ctx, const rb_json_node *node, rb_buffer *out);

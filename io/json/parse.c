@@ -1,6 +1,6 @@
 #include "io/json/parse.h"
 
-#include "kernel/text/ascii.h"
+#include "io/json/scalars.h"
 
 static const char CUT_SHORT[] = "it ends before its closing bracket";
 
@@ -44,106 +44,20 @@ rb_status rb_json_parser_load(rb_ctx *ctx, rb_json_parser *parser, rb_bytes bloc
     return RB_OK;
 }
 
-static int32_t read_hex4(const char *at) {
-    int32_t value = 0;
-    for (int place = 0; place < 4; place++) {
-        int digit = rb_hex_digit(at[place]);
-        if (digit < 0)
-            return -1;
-        value = value * 16 + digit;
-    }
-    return value;
-}
-
-/* The code point after a `\u`, or -1. The closing quote stops it, being no hex digit. */
-static int32_t read_code_point(const char **at) {
-    int32_t unit = read_hex4(*at);
-    *at += 4;
-    if (unit < 0xd800 || unit > 0xdfff)
-        return unit;
-    if (unit > 0xdbff || (*at)[0] != '\\' || (*at)[1] != 'u')
-        return -1;
-    int32_t low = read_hex4(*at + 2);
-    *at += 6;
-    return low < 0xdc00 || low > 0xdfff ? -1 : 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00);
-}
-
-static char *put_utf8(char *out, int32_t code) {
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[more] | code >> (6 * more));
-    while (more--)
-        *out++ = (char)(0x80 | (code >> (6 * more) & 0x3f));
-    return out;
-}
-
 /* Its data is NULL if an escape is wrong. */
 static rb_bytes unescape(rb_json_parser *parser, const char *at, const char *end) {
-    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
     parser->backslash = next_backslash(end, parser->text_end);
-    char *start = parser->unescaped;
-    char *out = start;
-    while (at < end) {
-        if (*at != '\\') {
-            *out++ = *at++;
-            continue;
-        }
-        unsigned char letter = (unsigned char)at[1];
-        at += 2;
-        int32_t code = letter == 'u' ? read_code_point(&at) : meanings[letter] ?: -1;
-        if (code < 0) {
-            parser->fault = "a string has an unknown escape or half a surrogate pair";
-            return (rb_bytes){0};
-        }
-        out = put_utf8(out, code);
-    }
-    parser->unescaped = out;
-    return (rb_bytes){start, (size_t)(out - start)};
-}
-
-/* Only white space lies between a scalar and the next token. */
-RB_INLINE const char *scalar_end(const char *start, const char *next_token) {
-    if (__builtin_expect((unsigned char)next_token[-1] > ' ', true))
-        return next_token;
-    while ((unsigned char)next_token[-1] <= ' ' && next_token > start + 1)
-        next_token--;
-    return next_token;
+    rb_bytes plain = rb_json_unescape(at, end, &parser->unescaped);
+    if (!plain.data)
+        parser->fault = "a string has an unknown escape or half a surrogate pair";
+    return plain;
 }
 
 RB_INLINE rb_bytes read_string(rb_json_parser *parser, const char *quote, const char *next_token) {
-    const char *end = scalar_end(quote, next_token) - 1;
+    const char *end = rb_json_scalar_end(quote, next_token) - 1;
     if (__builtin_expect(parser->backslash < end, 0))
         return unescape(parser, quote + 1, end);
     return (rb_bytes){quote + 1, (size_t)(end - quote - 1)};
-}
-
-/* Counts eight at a time, since a loop's end could not be predicted. */
-RB_INLINE const char *skip_digits(const char *at) {
-    for (;; at += 8) {
-        uint64_t others = rb_non_digits(rb_load_word(at) ^ RB_ASCII_ZEROS);
-        if (others)
-            return at + __builtin_ctzll(others) / 8;
-    }
-}
-
-/* Where the number at `at` ends; NULL if there is none. */
-RB_INLINE const char *skip_number(const char *at) {
-    at += *at == '-';
-    const char *end = skip_digits(at);
-    if (end == at || (*at == '0' && end > at + 1))
-        return NULL;
-    if (*end == '.') {
-        at = end + 1;
-        end = skip_digits(at);
-        if (end == at)
-            return NULL;
-    }
-    if ((*end | 0x20) == 'e') {
-        at = end + 1 + (end[1] == '+' || end[1] == '-');
-        end = skip_digits(at);
-    }
-    return end == at ? NULL : end;
 }
 
 static bool read_word(rb_json_parser *parser, rb_json_node *node) {
@@ -167,8 +81,7 @@ static const uint32_t *read_nested(rb_json_parser *parser, const uint32_t *token
  * last record then serve again, where they lie. */
 RB_INLINE bool is_repeat(const rb_json_parser *parser, const rb_json_node *node,
                          const char *start) {
-    enum { LEAST_BYTES = 64 };
-    return node < parser->earlier_end && rb_json_is_nested(node) && node->size >= LEAST_BYTES &&
+    return node < parser->earlier_end && rb_json_is_long(node) &&
            node->size <= parser->text_end - start && memcmp(node->text, start, node->size) == 0;
 }
 
@@ -205,11 +118,11 @@ RB_INLINE const uint32_t *read_value(rb_json_parser *parser, const char *text,
         node->size = (uint32_t)string.size;
         return string.data ? token + 1 : NULL;
     }
-    const char *end = scalar_end(start, text + token[1]);
+    const char *end = rb_json_scalar_end(start, text + token[1]);
     node->kind = RB_JSON_NUMBER;
     node->text = start;
     node->size = (uint32_t)(end - start);
-    return skip_number(start) == end || read_word(parser, node) ? token + 1 : NULL;
+    return rb_json_skip_number(start, end) == end || read_word(parser, node) ? token + 1 : NULL;
 }
 
 static const uint32_t *fail(rb_json_parser *parser, const char *fault) {

@@ -6,7 +6,8 @@
  *       10  NULL  delete
  *       11  x     insert
  *
- * 1. records.c cuts each file into parts, and parse.c turns a part's records into nodes.
+ * 1. records.c cuts each file into parts, and parse.c turns a part's records into nodes. Most
+ *    are read faster by pattern.c, which learns from the parsed ones.
  * 2. events.c reads their envelopes, and grid.c files the rows' values under their columns.
  * 3. survey.c does that to find the types: for all parts, or the first if they may be provisional.
  * 4. A run does it again, and batch.c converts the cells. */
@@ -20,10 +21,10 @@ typedef struct {
     bool asides;
 } recognition;
 
-static rb_status recognise_record(rb_ctx *ctx, void *state, const rb_json_node *record,
-                                  const char *fault, int64_t place) {
+static rb_status recognise_record(rb_ctx *ctx, void *state, const rb_json_record *found) {
     recognition *seen = state;
-    if (fault || seen->format != RB_FORMAT_AUTO)
+    const rb_json_node *record = found->nodes;
+    if (!record || seen->format != RB_FORMAT_AUTO)
         return RB_OK;
     rb_format format = rb_event_recognise(record);
     if (format != RB_FORMAT_JSONL)
@@ -36,7 +37,7 @@ static rb_status recognise_record(rb_ctx *ctx, void *state, const rb_json_node *
             "%s: this is a flattened Debezium event, which may be a delete; read it with "
             "--format jsonl, and to merge it add --delete-when \"__deleted = 'true'\" or "
             "\"__op = 'd'\"",
-            rb_place_text(ctx, place));
+            rb_place_text(ctx, found->place));
     else
         seen->plain_rows = true;
     return RB_OK;

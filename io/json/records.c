@@ -1,6 +1,5 @@
 #include "io/json/records.h"
 
-#include "io/json/parse.h"
 #include "io/source/lines.h"
 
 enum {
@@ -89,9 +88,22 @@ rb_status rb_json_file_open(rb_ctx *ctx, const rb_input_file *input, rb_json_fil
 typedef struct {
     const rb_json_file *file;
     rb_json_parser parser;
+    rb_json_patterns *patterns;
+    size_t missed_bytes; /* grows while records match no pattern, and more are parsed at once */
     rb_json_record_fn visit;
     void *state;
 } record_walk;
+
+static rb_status visit_at(rb_ctx *ctx, const record_walk *walk, size_t at, rb_json_record record) {
+    record.place = walk->file->source->first_place + (int64_t)at;
+    return walk->visit(ctx, walk->state, &record);
+}
+
+static size_t skip_separators(const char *text, size_t at, size_t end) {
+    while (at < end && (is_space(text[at]) || text[at] == ','))
+        at++;
+    return at;
+}
 
 /* Visits the records from *at to `end`, and leaves *at at the first that is not JSON. The fault
  * may also lie in a later one, if the text could not be split into tokens. */
@@ -110,16 +122,18 @@ static rb_status read_block(rb_ctx *ctx, record_walk *walk, size_t *at, size_t e
 
     size_t start = *at;
     while (parser->token < parser->token_end) {
-        *at = start + *parser->token;
-        if (block.data[*parser->token] == ',') {
+        const uint32_t *first = parser->token;
+        *at = start + *first;
+        if (block.data[*first] == ',') {
             parser->token++;
             continue;
         }
-        const rb_json_node *record = rb_json_parse(parser);
-        if (!record)
+        const rb_json_node *nodes = rb_json_parse(parser);
+        if (!nodes)
             return RB_OK;
-        int64_t place = walk->file->source->first_place + (int64_t)*at;
-        RB_TRY(walk->visit(ctx, walk->state, record, NULL, place));
+        if (*at == start)
+            RB_TRY(rb_json_patterns_learn(ctx, walk->patterns, parser, first));
+        RB_TRY(visit_at(ctx, walk, *at, (rb_json_record){nodes, .pattern = -1}));
     }
     *at = end;
     return RB_OK;
@@ -129,8 +143,7 @@ static rb_status read_block(rb_ctx *ctx, record_walk *walk, size_t *at, size_t e
 static rb_status read_singly(rb_ctx *ctx, record_walk *walk, size_t at, size_t end) {
     const rb_json_file *file = walk->file;
     for (;;) {
-        while (at < end && (is_space(file->bytes.data[at]) || file->bytes.data[at] == ','))
-            at++;
+        at = skip_separators(file->bytes.data, at, end);
         if (at == end)
             return RB_OK;
         size_t next = records_end(file, at, 0, end);
@@ -138,24 +151,60 @@ static rb_status read_singly(rb_ctx *ctx, record_walk *walk, size_t at, size_t e
         if (walk->parser.fault) {
             const char *fault;
             RB_FORMAT(ctx, fault, "this record is not valid JSON: %s; mend it", walk->parser.fault);
-            int64_t place = file->source->first_place + (int64_t)at;
-            RB_TRY(walk->visit(ctx, walk->state, NULL, fault, place));
+            RB_TRY(visit_at(ctx, walk, at, (rb_json_record){.fault = fault, .pattern = -1}));
         }
         at = next;
     }
+}
+
+/* Parses the record at *at, and perhaps more. */
+static rb_status read_unmatched(rb_ctx *ctx, record_walk *walk, size_t *at, size_t end) {
+    RB_TRY(read_block(ctx, walk, at, records_end(walk->file, *at, walk->missed_bytes, end)));
+    walk->missed_bytes = RB_MIN(walk->missed_bytes * 2 + 16, BLOCK_BYTES);
+    if (!walk->parser.fault)
+        return RB_OK;
+    /* It may be a record that goes on in the next line. */
+    size_t block_end = records_end(walk->file, *at, BLOCK_BYTES, end);
+    RB_TRY(read_block(ctx, walk, at, block_end));
+    RB_TRY(read_singly(ctx, walk, *at, block_end));
+    *at = block_end;
+    return RB_OK;
+}
+
+/* A fault later in a line may spoil the whole line. */
+static bool stands_alone(const rb_json_file *file, const char *after) {
+    return !file->by_line || after[after[0] == '\r'] == '\n';
+}
+
+/* Visits records for as long as they match a pattern. */
+static rb_status read_matching(rb_ctx *ctx, record_walk *walk, size_t *at, size_t end) {
+    const char *text = walk->file->bytes.data;
+    size_t size = walk->file->bytes.size;
+    size_t safe_end = RB_MIN(end, size - RB_MIN(size, RB_JSON_PATTERN_SLACK));
+    while ((*at = skip_separators(text, *at, end)) < safe_end) {
+        rb_json_match match;
+        rb_bytes rest = {text + *at, RB_MIN(safe_end - *at, MAX_RECORD_BYTES)};
+        RB_TRY(rb_json_patterns_match(ctx, walk->patterns, rest, &match));
+        if (!match.nodes || !stands_alone(walk->file, rest.data + match.nodes->size))
+            break;
+        RB_TRY(visit_at(ctx, walk, *at, (rb_json_record){match.nodes, .pattern = match.pattern}));
+        *at += match.nodes->size;
+        walk->missed_bytes /= 2;
+    }
+    return RB_OK;
 }
 
 rb_status rb_json_records(rb_ctx *ctx, const rb_json_file *file, int64_t part, size_t most_bytes,
                           rb_json_record_fn visit, void *state) {
     record_walk walk = {.file = file, .visit = visit, .state = state};
     RB_TRY(rb_json_parser_begin(ctx, &walk.parser));
+    RB_TRY(rb_json_patterns_create(ctx, &walk.patterns));
     size_t at = file->cuts[part];
     size_t end = records_end(file, at, most_bytes, file->cuts[part + 1]);
-    while (at < end) {
-        size_t block_end = records_end(file, at, BLOCK_BYTES, end);
-        RB_TRY(read_block(ctx, &walk, &at, block_end));
-        RB_TRY(read_singly(ctx, &walk, at, block_end));
-        at = block_end;
+    for (;;) {
+        RB_TRY(read_matching(ctx, &walk, &at, end));
+        if (at == end)
+            return RB_OK;
+        RB_TRY(read_unmatched(ctx, &walk, &at, end));
     }
-    return RB_OK;
 }

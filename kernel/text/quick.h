@@ -36,11 +36,10 @@ RB_INLINE uint64_t rb_quick_word(const char *text, uint32_t count, uint64_t *bad
 RB_INLINE uint64_t rb_quick_digits(const char *text, uint32_t count, uint64_t *bad) {
     if (count <= 8)
         return rb_quick_word(text, count, bad);
-    uint32_t first = (count - 1) % 8 + 1;
-    uint64_t value = rb_quick_word(text, first, bad);
-    for (uint32_t at = first; at < count; at += 8)
-        value = value * RB_EIGHT_DIGITS + rb_quick_word(text + at, 8, bad);
-    return value;
+    uint64_t value = count <= 16 ? rb_quick_word(text, count - 8, bad)
+                                 : rb_quick_word(text, count - 16, bad) * RB_EIGHT_DIGITS +
+                                       rb_quick_word(text + count - 16, 8, bad);
+    return value * RB_EIGHT_DIGITS + rb_quick_word(text + count - 8, 8, bad);
 }
 
 /* An integer that prints back as written. */

@@ -1,4 +1,4 @@
-/* JSON Lines and change events. */
+/* JSON Lines and change events. Patterns, which need AVX2, must read what the parser reads. */
 #include "tests/fuzz/harness.h"
 
 rb_status fuzz_one(rb_ctx *ctx, rb_bytes input) {
@@ -10,5 +10,10 @@ rb_status fuzz_one(rb_ctx *ctx, rb_bytes input) {
     options.format = formats[(choices >> 5) % RB_COUNT(formats)];
     options.source_table = choices >> 5 == 5 ? "t" : NULL;
     options.provisional = choices >> 5 >= 6;
-    return fuzz_print_file(ctx, rb_json_open, input, &options, &(rb_buffer){0});
+    fuzz_outcome matched = fuzz_read_with(ctx, rb_json_open, RB_SIMD_AVX2, input, &options);
+    fuzz_outcome parsed = fuzz_read_with(ctx, rb_json_open, RB_SIMD_SCALAR, input, &options);
+    /* Near a fault, a record that spans lines may be taken for several bad ones. */
+    bool faulty = options.rejects || (matched.status != RB_OK && parsed.status != RB_OK);
+    fuzz_require(faulty || fuzz_is_same(&matched, &parsed), "patterns change no result");
+    return RB_OK;
 }

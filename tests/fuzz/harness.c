@@ -95,6 +95,22 @@ rb_status fuzz_print_file(rb_ctx *ctx, rb_open_format *open, rb_bytes bytes,
     return fuzz_print_stream(ctx, stream, text);
 }
 
+fuzz_outcome fuzz_read_with(rb_ctx *ctx, rb_open_format *open, rb_simd level, rb_bytes input,
+                            const rb_read_options *options) {
+    fuzz_outcome result = {0};
+    rb_cpu_override(level, 64);
+    result.status = fuzz_print_file(ctx, open, input, options, &result.text);
+    if (result.status != RB_OK)
+        result.error = *ctx->error;
+    return result;
+}
+
+bool fuzz_is_same(const fuzz_outcome *a, const fuzz_outcome *b) {
+    return a->status == b->status && strcmp(a->error.message, b->error.message) == 0 &&
+           rb_bytes_equal((rb_bytes){a->text.data, a->text.size},
+                          (rb_bytes){b->text.data, b->text.size});
+}
+
 static rb_status parse_schema(rb_ctx *ctx, const char *list, rb_schema *schema) {
     rb_names names;
     rb_names types;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "io/reader.h"
+#include "kernel/base/cpu.h"
 
 /* Each target defines this. It runs on one thread, in a context of its own. */
 rb_status fuzz_one(rb_ctx *ctx, rb_bytes input);
@@ -21,3 +22,14 @@ RB_CHECKED rb_status fuzz_print_file(rb_ctx *ctx, rb_open_format *open, rb_bytes
 
 /* Options for the columns a to e of the seeds, by the low five bits of `choices`. */
 RB_CHECKED rb_status fuzz_text_options(rb_ctx *ctx, unsigned choices, rb_read_options *options);
+
+typedef struct {
+    rb_status status;
+    rb_buffer text;
+    rb_error error;
+} fuzz_outcome;
+
+/* fuzz_print_file with these instructions. */
+fuzz_outcome fuzz_read_with(rb_ctx *ctx, rb_open_format *open, rb_simd level, rb_bytes input,
+                            const rb_read_options *options);
+bool fuzz_is_same(const fuzz_outcome *a, const fuzz_outcome *b);

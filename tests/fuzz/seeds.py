@@ -118,6 +118,8 @@ def json_seeds() -> Iterator[bytes]:
         for events in streams:
             yield bytes([choices]) + "\n".join(map(json.dumps, events)).encode()
             yield bytes([choices]) + json.dumps(events, indent=1).encode()
+            thrice = [json.dumps(event, separators=(",", ":")) for event in events[:2] * 3]
+            yield bytes([choices]) + "\n".join(thrice).encode()
 
 
 def expression_seeds() -> Iterator[bytes]:

@@ -228,6 +228,27 @@ def test_a_key_change_is_a_delete_and_an_insert(rabbet, move):
 
 
 @pytest.mark.parametrize(
+    "event",
+    [
+        lambda op, row, old: maxwell(op, row, old=old),
+        lambda op, row, old: debezium(op[0].replace("i", "c"), row, old),
+        lambda op, row, old: canal(op.upper(), [row, row], [old, old]),
+    ],
+    ids=["maxwell", "debezium", "canal"],
+)
+def test_events_of_one_pattern_keep_their_own_operation_and_key(rabbet, event):
+    rows = [{"id": number, "v": f"v{number}"} for number in range(60)]
+    events = [event("insert", row, row) for row in rows]
+    for row in rows:
+        changed = [row | {"v": "new"}, row | {"id": row["id"] + 100}, row][row["id"] % 3]
+        events.append(event("delete" if changed is row else "update", changed, row))
+    merge(rabbet, events, "--key", "id")
+    assert current(rabbet, "id", "v") == [(number, "new") for number in range(0, 60, 3)] + [
+        (number + 100, f"v{number}") for number in range(1, 60, 3)
+    ]
+
+
+@pytest.mark.parametrize(
     "placeholder",
     [
         UNAVAILABLE,

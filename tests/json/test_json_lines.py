@@ -96,6 +96,37 @@ def test_a_long_value_that_repeats_is_read_each_time(rabbet):
         assert [v and json.loads(v) for v in table[name].to_pylist()] == [row[name] for row in rows]
 
 
+@pytest.mark.parametrize("simd", ["", "scalar"])
+@pytest.mark.parametrize("names", [3, 12], ids=["few patterns", "too many"])
+def test_records_that_resemble_each_other(rabbet, simd, names):
+    draw = random.Random(names)
+
+    def text():
+        letters = draw.choice(["ab ,:}", 'a"\\\n/', "aé北😀", "é\t"])
+        return "x" + "".join(draw.choices(letters, k=draw.choice([0, 3, 30, 31, 32, 100])))
+
+    def record():
+        values = {
+            "whole": draw.randrange(-9, 10 ** draw.randrange(1, 19)),
+            "part": draw.randrange(-99, 999) / 8,
+            "truth": draw.random() < 0.5,
+            "text": text(),
+            "list": [text() for _ in range(draw.randrange(3))],
+        }
+        values = {name: None if draw.random() < 0.1 else value for name, value in values.items()}
+        some = {f"n{number}": number for number in range(names) if draw.random() < 0.7}
+        return values | {"long": {"v": "v" * 70, "w": draw.random() < 0.02}} | some
+
+    records = [record() for _ in range(3000)]
+    written = [json.dumps(one, ensure_ascii=draw.random() < 0.3) for one in records]
+    rabbet.write("in.jsonl", lines(*written))
+    result = rabbet("convert", "in.jsonl", "--to-format", "jsonl", env={"RABBET_SIMD": simd})
+    nulls = dict.fromkeys(f"n{number}" for number in range(names))
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        nulls | one for one in records
+    ]
+
+
 def test_maps_and_deep_values_become_json_text(rabbet):
     deep = json.loads("[" * 100 + "]" * 100)
     table = read(rabbet, lines(*({"map": {f"k{n}": n}, "deep": deep} for n in range(300))))
@@ -113,6 +144,13 @@ def test_maps_and_deep_values_become_json_text(rabbet):
         (b'{"a":01}', "no number"),
         (b'{"a":1.}', "no number"),
         (b'{"a":tru}', "no number"),
+        (b'{"a":1.2.3}', "no number"),
+        (b'{"a":-}', "no number"),
+        (b'{"a":1e}', "no number"),
+        (b'{"a":nullx}', "no number"),
+        (b'{"a":"x\ty"}', "control character"),
+        (b'{"a":"' + b"x" * 70 + b'\xc3"}', "--encoding"),
+        (b'{"a":1} "', "not closed"),
         (b"{'a':1}", "double quotes"),
         (b'{"a":1 "b":2}', "comma"),
         (b'{"a":[1}}', "bracket"),
@@ -127,8 +165,9 @@ def test_maps_and_deep_values_become_json_text(rabbet):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_record_is_refused_with_its_line(rabbet, bad, cause):
-    message = refusal(rabbet, b'{"a":1}\n\n' + bad + b'\n{"a":2}\n')
-    assert "in.jsonl, line 3" in message
+    good = b'{"a":1}\n' * 30
+    message = refusal(rabbet, good + b"\n" + bad + b"\n" + good)
+    assert "in.jsonl, line 32" in message
     assert cause in message
 
 
