@@ -16,6 +16,17 @@ sources:
   old_production: {file: production_fact, optional: true, types: {production_date_sk: int}}
   zip_code: {optional: true, types: {zip_code: text}}
 
+work:
+  customer_zip_codes:
+    from: old_customer
+    steps:
+      - lookup: {table: customer_zip_code_dim, on: customer_zip_code, take: customer_zip_code_sk}
+      - lookup: {table: shipping_zip_code_dim, on: shipping_zip_code, take: shipping_zip_code_sk}
+  factory_zip_codes:
+    from: old_factory
+    steps:
+      - lookup: {table: factory_zip_code_dim, on: factory_zip_code, take: factory_zip_code_sk}
+
 tables:
   date_dim:
     permanent: true
@@ -24,10 +35,10 @@ tables:
         first: 2000-01-01
         last: $date
         cover:
-          old_order:
+          sales_order_fact:
             - DATE '1999-12-31' + greatest(order_date_sk, entry_date_sk, request_delivery_date_sk,
                                            allocate_date_sk, packing_date_sk, ship_date_sk, receive_date_sk)
-          old_production: DATE '1999-12-31' + production_date_sk
+          production_fact: DATE '1999-12-31' + production_date_sk
     select:
       date_sk: (datediff(date, DATE '2000-01-01') + if(year(date) >= 2000, 1, 0))::int  # 0 is "unknown"
       date: date
@@ -132,9 +143,8 @@ tables:
   sales_order_fact:
     from: old_order
     steps:
-      - lookup: {table: old_customer, on: customer_sk, take: [customer_zip_code, shipping_zip_code]}
-      - lookup: {table: customer_zip_code_dim, on: customer_zip_code, take: customer_zip_code_sk}
-      - lookup: {table: shipping_zip_code_dim, on: shipping_zip_code, take: shipping_zip_code_sk}
+      - lookup: {table: customer_zip_codes, on: customer_sk,
+                 take: [customer_zip_code_sk, shipping_zip_code_sk]}
     select: [order_number, customer_sk, customer_zip_code_sk, shipping_zip_code_sk, product_sk,
              sales_order_attribute_sk, order_date_sk, entry_date_sk,
              allocate_date_sk, allocate_quantity, packing_date_sk, packing_quantity,
@@ -149,8 +159,7 @@ tables:
   production_fact:
     from: old_production
     steps:
-      - lookup: {table: old_factory, on: factory_sk, take: factory_zip_code}
-      - lookup: {table: factory_zip_code_dim, on: factory_zip_code, take: factory_zip_code_sk}
+      - lookup: {table: factory_zip_codes, on: factory_sk, take: factory_zip_code_sk}
     select: [product_sk, production_date_sk, factory_sk, factory_zip_code_sk, production_quantity]
     adopt:
 

@@ -8,6 +8,7 @@ enum {
     AHEAD = 32,
     SHORT_COPY_BYTES = 32,
     PAGE_BYTES = 4096,
+    NEAR_ROWS = 512,
     ORDER_BITS = 11,
     ORDER_SAMPLES = 32,
     /* Fewer rows, or rows that lie closer together, gain nothing from being read in order. */
@@ -15,33 +16,51 @@ enum {
     ORDERED_SPAN = 1 << 20,
 };
 
-/* The rows to read, and where each goes: at its own position if `places` is NULL. */
+/* The rows to read, and where each goes: at its own position if `places` is NULL. In place of
+ * RB_NO_ROW it reads a neighbour, and clears the value afterwards, which spares a branch that could
+ * not be predicted. */
 typedef struct {
     const rb_row *rows;
     const uint16_t *places;
     int32_t count;
+    int32_t prefetched;     /* the rows before this one are AHEAD of another */
+    const uint8_t *present; /* by place; may be NULL */
 } reading;
+
+/* Runs the statement for each `place` whose bit is not set in `present`. */
+#define EACH_ABSENT(present, count, place)                                                         \
+    for (int32_t first_ = 0, place; (present) && first_ < (count); first_ += 64)                   \
+        for (uint64_t left_ = absent_bits(present, first_, count);                                 \
+             left_ && ((place) = first_ + __builtin_ctzll(left_), true); left_ &= left_ - 1)
+
+RB_INLINE uint64_t absent_bits(const uint8_t *present, int32_t first, int32_t count) {
+    uint64_t bits;
+    memcpy(&bits, present + first / 8, sizeof bits); /* an arena has slack */
+    return ~bits & (count - first < 64 ? (UINT64_C(1) << (count - first)) - 1 : UINT64_MAX);
+}
 
 RB_INLINE size_t place_of(reading read, int32_t i) {
     return read.places ? read.places[i] : (size_t)i;
 }
 
-RB_INLINE reading in_place(reading read) { return (reading){read.rows, NULL, read.count}; }
+RB_INLINE reading in_place(reading read) {
+    read.places = NULL;
+    return read;
+}
 
 RB_INLINE const char *value_at(const rb_column *chunks, rb_row id, size_t width) {
     return (const char *)chunks[rb_row_batch(id)].values + (size_t)rb_row_index(id) * width;
 }
 
-RB_INLINE void copy_fixed(const rb_column *chunks, reading read, char *out, size_t width) {
-    for (int32_t i = 0; i < read.count; i++) {
-        if (i + AHEAD < read.count && read.rows[i + AHEAD] != RB_NO_ROW)
-            __builtin_prefetch(value_at(chunks, read.rows[i + AHEAD], width));
-        char *to = out + place_of(read, i) * width;
-        if (read.rows[i] == RB_NO_ROW)
-            memset(to, 0, width);
-        else
-            memcpy(to, value_at(chunks, read.rows[i], width), width);
+RB_INLINE void copy_fixed(const rb_column *chunks, reading read, char *restrict out, size_t width) {
+    int32_t i = 0;
+    for (; i < read.prefetched; i++) {
+        __builtin_prefetch(value_at(chunks, read.rows[i + AHEAD], width));
+        memcpy(out + place_of(read, i) * width, value_at(chunks, read.rows[i], width), width);
     }
+    for (; i < read.count; i++)
+        memcpy(out + place_of(read, i) * width, value_at(chunks, read.rows[i], width), width);
+    EACH_ABSENT(read.present, read.count, place) { memset(out + (size_t)place * width, 0, width); }
 }
 
 RB_INLINE void copy_by_width(rb_chunks from, reading read, char *out) {
@@ -94,24 +113,22 @@ RB_INLINE void copy_in_order(char *to, const char *from, size_t size) {
 RB_INLINE void locate_values(const rb_column *chunks, reading read, const char **starts,
                              int32_t *offsets) {
     for (int32_t i = 0; i < read.count; i++) {
-        rb_row ahead = i + AHEAD < read.count ? read.rows[i + AHEAD] : RB_NO_ROW;
-        if (ahead != RB_NO_ROW)
+        if (i < read.prefetched) {
+            rb_row ahead = read.rows[i + AHEAD];
             __builtin_prefetch(&chunks[rb_row_batch(ahead)].offsets[rb_row_index(ahead)]);
-        int32_t size = 0;
-        starts[i] = (const char *)offsets;
-        if (read.rows[i] != RB_NO_ROW) {
-            const rb_column *chunk = &chunks[rb_row_batch(read.rows[i])];
-            const int32_t *span = &chunk->offsets[rb_row_index(read.rows[i])];
-            size = span[1] - span[0];
-            starts[i] = size ? (const char *)chunk->values + span[0] : starts[i];
         }
+        const rb_column *chunk = &chunks[rb_row_batch(read.rows[i])];
+        const int32_t *span = &chunk->offsets[rb_row_index(read.rows[i])];
+        int32_t size = span[1] - span[0];
+        starts[i] = size ? (const char *)chunk->values + span[0] : (const char *)offsets;
         offsets[place_of(read, i) + 1] = size;
     }
+    EACH_ABSENT(read.present, read.count, place) { offsets[place + 1] = 0; }
 }
 
 RB_INLINE void copy_values(reading read, const char **starts, const int32_t *offsets, char *out) {
     for (int32_t i = 0; i < read.count; i++) {
-        if (i + AHEAD < read.count) {
+        if (i < read.prefetched) {
             __builtin_prefetch(starts[i + AHEAD]);
             __builtin_prefetch(starts[i + AHEAD] + 15);
         }
@@ -178,20 +195,49 @@ rb_status rb_rows_present(rb_ctx *ctx, const rb_row *rows, int32_t count, const 
 }
 
 /* Bitmaps are small enough to stay cached, so they are read in the order of the output. */
-static rb_status gather_validity(rb_ctx *ctx, const rb_column *chunks, const rb_row *rows,
-                                 int32_t count, rb_column *out) {
+static rb_status gather_validity(rb_ctx *ctx, const rb_column *chunks, reading read,
+                                 rb_column *out) {
     uint8_t *validity;
-    RB_ALLOC(ctx, validity, rb_bitmap_bytes(count));
-    for (int32_t first = 0; first < count; first += 8) {
+    RB_ALLOC(ctx, validity, rb_bitmap_bytes(read.count));
+    for (int32_t first = 0; first < read.count; first += 8) {
         unsigned byte = 0;
-        for (int32_t i = first; i < RB_MIN(first + 8, count); i++) {
-            bool valid = rows[i] != RB_NO_ROW &&
-                         rb_is_valid(&chunks[rb_row_batch(rows[i])], rb_row_index(rows[i]));
-            byte |= (unsigned)valid << (i - first);
-        }
-        validity[first / 8] = (uint8_t)byte;
+        for (int32_t i = RB_MIN(first + 8, read.count) - 1; i >= first; i--)
+            byte = 2 * byte +
+                   rb_is_valid(&chunks[rb_row_batch(read.rows[i])], rb_row_index(read.rows[i]));
+        validity[first / 8] = (uint8_t)(read.present ? byte & read.present[first / 8] : byte);
     }
-    out->validity = rb_bits_count(validity, count) < count ? validity : NULL;
+    out->validity = rb_bits_count(validity, read.count) < read.count ? validity : NULL;
+    return RB_OK;
+}
+
+/* Such rows are cached, or foreseen by the CPU. */
+static bool lie_close(const rb_row *rows, int32_t count) {
+    if (count < 2 * AHEAD)
+        return false;
+    int far = 0;
+    for (int32_t sample = 0; sample < ORDER_SAMPLES; sample++) {
+        const rb_row *first = rows + (size_t)sample * (size_t)((count - AHEAD) / ORDER_SAMPLES);
+        far += RB_MAX(first[0], first[AHEAD]) - RB_MIN(first[0], first[AHEAD]) > NEAR_ROWS;
+    }
+    return far <= 1;
+}
+
+/* The rows stay RB_NO_ROW if all are. */
+static rb_status plan_reading(rb_ctx *ctx, const rb_row *rows, int32_t count, reading *out) {
+    *out = (reading){.rows = rows, .count = count};
+    RB_TRY(rb_rows_present(ctx, rows, count, &out->present));
+    if (out->present) {
+        int32_t first = 0;
+        while (first < count && rows[first] == RB_NO_ROW)
+            first++;
+        rb_row *filled;
+        RB_ALLOC(ctx, filled, count);
+        rb_row neighbour = first < count ? rows[first] : RB_NO_ROW;
+        for (int32_t i = 0; i < count; i++)
+            filled[i] = neighbour = rows[i] & (neighbour | ~(rows[i] >> 63));
+        out->rows = filled;
+    }
+    out->prefetched = lie_close(out->rows, count) ? 0 : count - AHEAD;
     return RB_OK;
 }
 
@@ -228,7 +274,29 @@ static rb_status put_in_order(rb_ctx *ctx, reading *read) {
         places[next[(given[i] >> shift) + 1]++] = (uint16_t)i;
     for (int32_t i = 0; i < count; i++)
         rows[i] = given[places[i]];
-    *read = (reading){rows, places, count};
+    read->rows = rows;
+    read->places = places;
+    return RB_OK;
+}
+
+static rb_status gather_nothing(rb_ctx *ctx, int32_t width, reading read, rb_column *out) {
+    char *zeros;
+    RB_NEW(ctx, zeros, ((size_t)read.count + 1) * (width ? (size_t)width : sizeof(int32_t)));
+    *out = (rb_column){read.present, zeros, width ? NULL : (int32_t *)zeros, width, false};
+    return RB_OK;
+}
+
+/* `read` is `in_order`, or the same rows in a better order. */
+static rb_status gather_rows(rb_ctx *ctx, rb_chunks from, reading in_order, reading read,
+                             const char ***starts, rb_column *out) {
+    if (read.count && in_order.rows[0] == RB_NO_ROW)
+        return gather_nothing(ctx, from.width, read, out);
+    rb_column gathered = {.validity = read.present, .width = from.width};
+    if (from.has_nulls)
+        RB_TRY(gather_validity(ctx, from.chunks, in_order, &gathered));
+    RB_TRY(from.width ? gather_fixed(ctx, from, read, &gathered)
+                      : gather_variable(ctx, from, read, starts, &gathered));
+    *out = gathered;
     return RB_OK;
 }
 
@@ -238,29 +306,20 @@ rb_status rb_gather_columns(rb_ctx *ctx, const rb_chunks *from, int columns, con
         return RB_OK;
     rb_stretches stretches;
     RB_TRY(rb_stretches_find(ctx, rows, count, &stretches));
-    const uint8_t *present = NULL;
-    reading read = {rows, NULL, count};
+    reading in_order = {0};
     if (!stretches.count)
-        RB_TRY(rb_rows_present(ctx, rows, count, &present));
+        RB_TRY(plan_reading(ctx, rows, count, &in_order));
+    reading read = in_order;
     if (!stretches.count && rb_rows_are_scattered(rows, count))
         RB_TRY(put_in_order(ctx, &read));
     const char **starts = NULL;
-    for (int i = 0; i < columns; i++) {
-        if (from[i].is_blank && count <= RB_BATCH_ROWS) {
+    for (int i = 0; i < columns; i++)
+        if (from[i].is_blank && count <= RB_BATCH_ROWS)
             out[i] = from[i].chunks[0];
-            continue;
-        }
-        if (stretches.count) {
+        else if (stretches.count)
             RB_TRY(rb_stretches_gather(ctx, from[i], &stretches, &out[i]));
-            continue;
-        }
-        rb_column gathered = {.validity = present, .width = from[i].width};
-        if (from[i].has_nulls)
-            RB_TRY(gather_validity(ctx, from[i].chunks, rows, count, &gathered));
-        RB_TRY(from[i].width ? gather_fixed(ctx, from[i], read, &gathered)
-                             : gather_variable(ctx, from[i], read, &starts, &gathered));
-        out[i] = gathered;
-    }
+        else
+            RB_TRY(gather_rows(ctx, from[i], in_order, read, &starts, &out[i]));
     return RB_OK;
 }
 
@@ -295,8 +354,11 @@ rb_status rb_gather_narrowed(rb_ctx *ctx, rb_chunks from, const rb_row *rows, in
     RB_ALLOC(ctx, values, (size_t)count * (size_t)from.width);
     copy_widening(from, rows, count, values);
     *out = rb_column_of(values, from.width);
-    return from.has_nulls ? gather_validity(ctx, from.chunks, rows, count, out)
-                          : rb_rows_present(ctx, rows, count, &out->validity);
+    reading read;
+    RB_TRY(plan_reading(ctx, rows, count, &read));
+    out->validity = read.present;
+    bool reads_nulls = from.has_nulls && count && read.rows[0] != RB_NO_ROW;
+    return reads_nulls ? gather_validity(ctx, from.chunks, read, out) : RB_OK;
 }
 
 rb_status rb_batch_gather(rb_ctx *ctx, const rb_batch *from, int columns, const rb_row *rows,

@@ -28,6 +28,7 @@ static const int64_t SECONDS_IN[] = {[WEEK] = 7L * RB_SECONDS_PER_DAY,
 
 /* 0001-01-01 and 9999-12-31. The day 0 was a Thursday. */
 enum { FIRST_DAY = -719162, LAST_DAY = 2932896, DAYS_SINCE_MONDAY = 3 };
+enum { REMEMBERED_DAYS = 1024 };
 static const char OUT_OF_RANGE[] = "is not a date in the years 1 to 9999";
 
 typedef struct {
@@ -104,25 +105,71 @@ RB_INLINE int64_t part_of(moment value, part which) {
     }
 }
 
-/* Rows often come in order of time, and the calendar is then consulted once for each day. */
+RB_INLINE void divide_rows(rb_vector ticks, int32_t rows, int64_t per_unit, int64_t *restrict out) {
+    for (int32_t row = 0; row < rows; row++) {
+        int64_t value = RB_VECTOR_AT(int64_t, ticks, row);
+        uint64_t before_epoch = (uint64_t)(value >> 63); /* mirrored, it rounds down too */
+        out[row] =
+            (int64_t)((((uint64_t)value ^ before_epoch) / (uint64_t)per_unit) ^ before_epoch);
+    }
+}
+
+/* An argument's whole days, or else seconds, since 1970. */
+RB_INLINE void count_from_epoch(const rb_apply *call, int arg, bool days, int64_t *restrict out) {
+    const rb_type *type = &call->node->args[arg]->type;
+    rb_vector values = call->args[arg];
+    int32_t rows = call->rows;
+    int64_t unit = days ? RB_SECONDS_PER_DAY : 1;
+    if (type->kind == RB_DATE)
+        for (int32_t row = 0; row < rows; row++)
+            out[row] = (int64_t)RB_VECTOR_AT(int32_t, values, row) * (RB_SECONDS_PER_DAY / unit);
+    else if (type->unit == RB_NANOS)
+        divide_rows(values, rows, rb_units_per_second(RB_NANOS) * unit, out);
+    else
+        divide_rows(values, rows, rb_units_per_second(RB_MICROS) * unit, out);
+}
+
+RB_INLINE void take_from_clock(int64_t *seconds, int32_t rows, part which) {
+    for (int32_t row = 0; row < rows; row++) {
+        int64_t day = rb_floor_div(seconds[row], RB_SECONDS_PER_DAY);
+        seconds[row] =
+            part_of((moment){.second = (uint32_t)(seconds[row] - day * RB_SECONDS_PER_DAY)}, which);
+    }
+}
+
+/* A batch seldom has many different days, and the calendar is consulted once for each. */
+static void take_from_calendar(int64_t *days, int32_t rows, part which) {
+    struct {
+        int64_t day;
+        int64_t part;
+    } known[REMEMBERED_DAYS];
+    for (int at = 0; at < REMEMBERED_DAYS; at++)
+        known[at].day = at + 1; /* which belongs elsewhere */
+    for (int32_t row = 0; row < rows; row++) {
+        size_t at = (uint64_t)days[row] % REMEMBERED_DAYS;
+        if (known[at].day != days[row]) {
+            known[at].day = days[row];
+            known[at].part = part_of((moment){.day = days[row]}, which);
+        }
+        days[row] = known[at].part;
+    }
+}
+
 static rb_status run_part(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
     (void)ctx, (void)out;
     part which = call->node->function->variant;
-    const rb_apply own = *call;
-    int64_t *restrict parts = call->values;
-    if (which == EPOCH || (which >= HOUR && which <= SECOND)) {
-        for (int32_t row = 0; row < own.rows; row++)
-            parts[row] = part_of(moment_at(&own, 0, row), which);
+    if (which != EPOCH && (which < HOUR || which > SECOND)) {
+        count_from_epoch(call, 0, true, call->values);
+        take_from_calendar(call->values, call->rows, which);
         return RB_OK;
     }
-    int64_t known_day = INT64_MIN;
-    int64_t known = 0;
-    for (int32_t row = 0; row < own.rows; row++) {
-        int64_t day = moment_at(&own, 0, row).day;
-        if (day != known_day)
-            known = part_of((moment){.day = known_day = day}, which);
-        parts[row] = known;
-    }
+    count_from_epoch(call, 0, false, call->values);
+    if (which == HOUR)
+        take_from_clock(call->values, call->rows, HOUR);
+    else if (which == MINUTE)
+        take_from_clock(call->values, call->rows, MINUTE);
+    else if (which == SECOND)
+        take_from_clock(call->values, call->rows, SECOND);
     return RB_OK;
 }
 
@@ -179,11 +226,25 @@ static rb_status run_trunc(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
 }
 
 static rb_status run_diff(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
-    (void)ctx, (void)out;
+    (void)out;
     part unit = call->node->setting;
-    for (int32_t row = 0; row < call->rows; row++)
-        ((int64_t *)call->values)[row] =
-            ordinal_of(moment_at(call, 0, row), unit) - ordinal_of(moment_at(call, 1, row), unit);
+    int64_t *ends = call->values;
+    int32_t rows = call->rows;
+    if (unit != DAY && unit != SECOND) {
+        for (int32_t row = 0; row < rows; row++)
+            ends[row] = ordinal_of(moment_at(call, 0, row), unit) -
+                        ordinal_of(moment_at(call, 1, row), unit);
+        return RB_OK;
+    }
+    int64_t *starts;
+    RB_ALLOC(ctx, starts, rows);
+    for (int arg = 0; arg < 2; arg++)
+        if (unit == DAY)
+            count_from_epoch(call, arg, true, arg ? starts : ends);
+        else
+            count_from_epoch(call, arg, false, arg ? starts : ends);
+    for (int32_t row = 0; row < rows; row++)
+        ends[row] -= starts[row];
     return RB_OK;
 }
 

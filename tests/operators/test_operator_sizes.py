@@ -104,6 +104,17 @@ def test_lookup_at_a_time_in_a_table_that_cannot_stay_cached(rabbet):
     assert "spilled rows" in paths(rabbet, *arguments, "--memory", "1MB")
 
 
+@pytest.mark.parametrize("sk", ["id", "-id", "id + id // 50000", "id + (id = 77777)::int"])
+def test_lookup_of_a_column_that_counts_up_or_nearly(rabbet, sk):
+    dimension = query(f"select n as k, {sk} as sk from d order by id", d=shuffled(120_000, "n"))
+    facts = shuffled(130_000, "n as k")
+    expected = query(
+        "select f.*, sk from f left join d using (k) order by f.id", f=facts, d=dimension
+    )
+    files = save(rabbet, "f.arrow", facts), save(rabbet, "d.arrow", dimension, LARGE_BATCH)
+    check(rabbet, ["lookup", *files, "--on", "k", "--take", "sk"], expected, [SETTINGS[1]])
+
+
 def test_diff_of_shuffled_snapshots_compares_digests(rabbet):
     def snapshot(rows, changed):
         """Each change is one that a careless encoding of the row would miss."""

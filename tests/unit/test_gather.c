@@ -50,6 +50,29 @@ static void gathers_rows_near_or_far_apart(void **state) {
     rb_env_end(&call.env);
 }
 
+static void a_missing_row_holds_nothing_of_another(void **state) {
+    (void)state;
+    enum { COUNT = 70 };
+    rb_column columns[] = {rb_column_of((const int64_t[]){7}, sizeof(int64_t)),
+                           {.values = "abc", .offsets = (const int32_t[]){0, 3}}};
+    shapes_call call;
+    rb_ctx *ctx = shapes_begin(&call, 1, PLENTY);
+    for (int32_t present = -1; present < COUNT; present++) {
+        rb_row rows[COUNT];
+        for (int32_t i = 0; i < COUNT; i++)
+            rows[i] = i == present ? 0 : RB_NO_ROW;
+        rb_batch out;
+        assert_int_equal(rb_batch_gather(ctx, &(rb_batch){columns, 1}, 2, rows, COUNT, &out),
+                         RB_OK);
+        for (int32_t i = 0; i < COUNT; i++) {
+            assert_int_equal(rb_is_valid(&out.columns[0], i), i == present);
+            assert_int_equal(rb_int_at(RB_INT64, &out.columns[0], i), i == present ? 7 : 0);
+            assert_int_equal(rb_bytes_at(&out.columns[1], i).size, i == present ? 3 : 0);
+        }
+    }
+    rb_env_end(&call.env);
+}
+
 static void a_batch_past_two_gibibytes_is_asked_to_shrink(void **state) {
     (void)state;
     static char text[40000];
@@ -111,6 +134,7 @@ static void short_values_differ_in_any_byte(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gathers_rows_near_or_far_apart),
+        cmocka_unit_test(a_missing_row_holds_nothing_of_another),
         cmocka_unit_test(a_batch_past_two_gibibytes_is_asked_to_shrink),
         cmocka_unit_test(a_spilled_table_has_the_same_rows),
         cmocka_unit_test(short_values_differ_in_any_byte),

@@ -24,6 +24,8 @@ struct rb_payload {
     const rb_table *table;
     const rb_chunks *columns;
     int count;
+    uint64_t
+        *origins; /* if it is one column that counts up: for each batch, its value minus its id */
 
     field *fields; /* the columns that are worth packing */
     int field_count;
@@ -105,6 +107,47 @@ static rb_status lay_out(rb_ctx *ctx, rb_payload *self, int64_t reads) {
     return RB_OK;
 }
 
+typedef struct {
+    const rb_payload *payload;
+    atomic_bool skips;
+} count_check;
+
+static rb_status check_count(rb_ctx *ctx, void *state, int64_t batch) {
+    (void)ctx;
+    count_check *check = state;
+    const rb_payload *self = check->payload;
+    int32_t rows = check->skips ? 0 : self->table->batches[batch].rows;
+    const uint64_t *values = self->columns->chunks[batch].values;
+    uint64_t differences = 0;
+    for (int32_t row = 0; row < rows; row++)
+        differences |= (values[row] - (uint64_t)row) ^ values[0];
+    self->origins[batch] = rows ? values[0] - (uint64_t)rb_row_id(batch, 0) : 0;
+    if (differences)
+        check->skips = true;
+    return RB_OK;
+}
+
+static rb_status find_origins(rb_ctx *ctx, rb_payload *self) {
+    count_check check = {self, false};
+    RB_NEW(ctx, self->origins, self->table->batch_count + 1);
+    self->origins++;
+    self->origins[rb_row_batch(RB_NO_ROW)] = -(uint64_t)RB_NO_ROW;
+    RB_TRY(rb_parallel(ctx, self->table->batch_count, check_count, &check));
+    if (check.skips)
+        self->origins = NULL;
+    return RB_OK;
+}
+
+static rb_status count_rows(rb_ctx *ctx, const uint64_t *origins, const rb_row *rows, int32_t count,
+                            rb_column *out) {
+    uint64_t *values;
+    RB_ALLOC(ctx, values, count);
+    for (int32_t i = 0; i < count; i++)
+        values[i] = origins[rb_row_batch(rows[i])] + (uint64_t)rows[i];
+    *out = rb_column_of(values, sizeof *values);
+    return rb_rows_present(ctx, rows, count, &out->validity);
+}
+
 rb_status rb_payload_begin(rb_ctx *ctx, const rb_table *table, int first, int64_t reads,
                            rb_payload **out) {
     RB_NEW(ctx, *out, 1);
@@ -113,8 +156,13 @@ rb_status rb_payload_begin(rb_ctx *ctx, const rb_table *table, int first, int64_
                          .count = table->schema.count - first,
                          .arena = ctx->arena,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (reads >= 0 && reads < table->rows / 4)
+        return RB_OK;
+    if ((*out)->count == 1 && (*out)->columns->width == sizeof(int64_t) &&
+        !(*out)->columns->has_nulls)
+        RB_TRY(find_origins(ctx, *out));
     /* A collector's copies lie on huge pages already, and a second copy would double them. */
-    if (table->rows < LEAST_ROWS || table->copied || (reads >= 0 && reads < table->rows / 4))
+    if ((*out)->origins || table->rows < LEAST_ROWS || table->copied)
         return RB_OK;
     return lay_out(ctx, *out, reads);
 }
@@ -270,6 +318,8 @@ static rb_status gather_packed(rb_ctx *ctx, const rb_payload *self, const rb_row
 rb_status rb_payload_gather(rb_ctx *ctx, rb_payload *payload, const rb_row *rows, int32_t count,
                             rb_column *out) {
     const rb_table *table = payload->table;
+    if (payload->origins)
+        return count_rows(ctx, payload->origins, rows, count, out);
     if (payload->field_count && payload->claimed_batches < table->batch_count &&
         rb_rows_are_scattered(rows, count) &&
         atomic_fetch_add(&payload->scattered_reads, count) + count >

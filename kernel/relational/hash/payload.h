@@ -2,7 +2,10 @@
  *
  * A random row of mapped columns costs a cache miss for each column, and two for text. Once enough
  * such rows have been asked for, the threads copy the columns into rows, which cost one miss.
- * Rows that the budget has no room for go to the spill file. */
+ * Rows that the budget has no room for go to the spill file.
+ *
+ * A lone column that counts up by one, as surrogate keys do, costs no miss: it follows from the
+ * row ids. */
 #pragma once
 
 #include "kernel/column/table.h"

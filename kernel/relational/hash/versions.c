@@ -10,7 +10,7 @@ enum {
     FEW_VERSIONS = 16,
     SHORT_LIST = 3,
     SEARCH_ROWS = 128,
-    AHEAD = 16,
+    AHEAD = 24,
     MOST_VERSIONS = (1 << (63 - RB_LISTED_ROW_BITS)) - 1,
 };
 
@@ -34,6 +34,7 @@ struct rb_versions {
     version *list;
     uint64_t *overlapped; /* by position: up to which time, exclusive, two versions are valid */
     atomic_bool overlaps;
+    atomic_llong lone; /* the versions that are their key's only one */
     time_scale at, start, end;
     bool inclusive_end;
 
@@ -180,6 +181,7 @@ static rb_status order_bucket(rb_ctx *ctx, void *state, int64_t bucket) {
     RB_ALLOC(ctx, by_slot, count);
     RB_ALLOC(ctx, entries, 2 * count);
     group_by_slot(self->list + first, count, width, ends, by_slot);
+    int64_t lone = 0;
     for (int64_t at = 0, end; at < count; at = end) {
         int64_t slot = by_slot[at].link >> RB_LISTED_ROW_BITS;
         end = ends[slot];
@@ -195,7 +197,9 @@ static rb_status order_bucket(rb_ctx *ctx, void *state, int64_t bucket) {
             sort_many(by_slot + at, end - at, entries, self->list + first + at);
         sweep_key(self, first + at, end - at);
         rb_slot_store(slots, slot, rb_slot_with(slots, rb_slot_load(slots, slot), first + at));
+        lone += end - at == 1;
     }
+    self->lone += lone;
     return RB_OK;
 }
 
@@ -237,9 +241,10 @@ rb_status rb_versions_build(rb_ctx *ctx, rb_index *index, const rb_type *at, boo
     return list_versions(ctx, *out);
 }
 
-RB_INLINE void prefetch_key(const version *list, rb_row position) {
-    __builtin_prefetch(&list[RB_MAX(position, 0)]);
-    __builtin_prefetch((const char *)&list[RB_MAX(position, 0)] + 64);
+RB_INLINE void prefetch_key(const version *list, rb_row position, int32_t short_list) {
+    const version *first = &list[RB_MAX(position, 0)];
+    __builtin_prefetch(first);
+    __builtin_prefetch(&first[short_list - 1].link);
 }
 
 /* What matches at `time`, if the version at `position` is the last to start by then or the first.
@@ -276,25 +281,26 @@ static void search_long_lists(const version *list, const uint64_t *times, search
         }
 }
 
-/* `found` may be read ahead as far as `readable`. */
-static void search_block(const rb_versions *self, const uint64_t *times, int32_t count,
-                         int32_t readable, rb_row *found) {
+/* Lists of up to `short_list` versions are searched on the way. `found` may be read ahead as far as
+ * `readable`. */
+RB_INLINE void search_block(const rb_versions *self, const uint64_t *times, int32_t count,
+                            int32_t readable, rb_row *found, int32_t short_list) {
     const version *list = self->list;
     const uint64_t *overlapped = self->overlaps ? self->overlapped : NULL;
     search searches[SEARCH_ROWS];
     int32_t waiting = 0;
     for (int32_t i = 0; i < count; i++) {
         if (i + AHEAD < readable)
-            prefetch_key(list, found[i + AHEAD]);
+            prefetch_key(list, found[i + AHEAD], short_list);
         int64_t first = RB_MAX(found[i], 0);
         rb_row absent = found[i] >> 63;
         int32_t length =
             (int32_t)(list[first].link >> RB_LISTED_ROW_BITS & ~absent) | (int32_t)-absent;
         searches[waiting] = (search){first, length, i};
-        waiting += length > SHORT_LIST;
+        waiting += length > short_list;
         int64_t position = first;
 #pragma GCC unroll 4
-        for (int32_t later = 1; later < SHORT_LIST; later++)
+        for (int32_t later = 1; later < short_list; later++)
             position +=
                 (later < length) & (list[first + RB_MIN(later, length - 1)].start <= times[i]);
         found[i] = match_at(list, overlapped, position, times[i]) | absent;
@@ -304,19 +310,34 @@ static void search_block(const rb_versions *self, const uint64_t *times, int32_t
         found[done->fact] = match_at(list, overlapped, done->base, times[done->fact]);
 }
 
+/* Dividing by a constant is several times faster, and timestamps often meet dates. */
+static void rescale_block(time_scale scale, uint64_t *times, int32_t count) {
+    const time_scale to_days = {.divisor = INT64_C(86400) * 1000000};
+    if (scale.divisor == to_days.divisor)
+        for (int32_t i = 0; i < count; i++)
+            times[i] = rescale(to_days, times[i]);
+    else if (scale.multiplier != scale.divisor)
+        for (int32_t i = 0; i < count; i++)
+            times[i] = rescale(scale, times[i]);
+}
+
 void rb_versions_find(const rb_versions *versions, const rb_batch *facts, rb_row *found) {
     const rb_column *at = &facts->columns[versions->index->spec.key_count];
     time_scale scale = versions->at;
-    if (versions->index->slots.table->rows == 0)
+    int64_t rows = versions->index->slots.table->rows;
+    if (rows == 0)
         return;
+    bool mostly_lone = versions->lone > rows - rows / 4;
     for (int32_t first = 0; first < facts->rows; first += SEARCH_ROWS) {
         int32_t count = RB_MIN(facts->rows - first, SEARCH_ROWS);
         uint64_t times[SEARCH_ROWS];
         rb_ranks(scale.kind, at, first, count, times);
-        for (int32_t i = 0; scale.multiplier != scale.divisor && i < count; i++)
-            times[i] = rescale(scale, times[i]);
+        rescale_block(scale, times, count);
         for (int32_t i = first; at->validity && i < first + count; i++)
             found[i] |= -(rb_row)!rb_bit(at->validity, i);
-        search_block(versions, times, count, facts->rows - first, found + first);
+        if (mostly_lone)
+            search_block(versions, times, count, facts->rows - first, found + first, 1);
+        else
+            search_block(versions, times, count, facts->rows - first, found + first, SHORT_LIST);
     }
 }
