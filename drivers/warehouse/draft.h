@@ -4,6 +4,7 @@
 #include "drivers/warehouse/definition.h"
 #include "drivers/warehouse/warehouse.h"
 #include "io/store/store.h"
+#include "kernel/history/head_sort.h"
 #include "kernel/history/merge.h"
 
 typedef struct {
@@ -56,6 +57,7 @@ RB_CHECKED rb_status rb_shelve_written(rb_ctx *ctx, rb_draft *draft, rb_segment_
 RB_CHECKED rb_status rb_shelve(rb_ctx *ctx, rb_draft *draft, rb_shelf_kind kind, rb_stream *rows);
 RB_CHECKED rb_status rb_shelve_unsorted(rb_ctx *ctx, rb_draft *draft, rb_shelf_kind kind,
                                         const rb_table *rows);
+RB_CHECKED rb_status rb_shelve_heads(rb_ctx *ctx, rb_draft *draft, rb_head_sorter *heads);
 
 /* Refuses key types under which the keys erased under those of `before` would pass unnoticed. */
 RB_CHECKED rb_status rb_draft_keep_erased(rb_ctx *ctx, const rb_draft *draft,

@@ -119,13 +119,13 @@ rb_status rb_load_open_sinks(rb_ctx *ctx, rb_load *load) {
         rb_store_writer(ctx, draft->stored, RB_SHELF_EVENTS, &shape->events, true, &load->events));
     RB_TRY(rb_collector_begin(ctx, shape->rows.schema, draft->path, &load->rewritten));
     RB_TRY(rb_collector_begin(ctx, shape->ends.schema, draft->path, &load->ends));
-    RB_TRY(rb_collector_begin(ctx, shape->unsorted_heads, draft->path, &load->heads));
+    RB_TRY(rb_head_sorter_begin(ctx, shape, draft->path, &load->heads));
     rb_merge *merge = &load->merge;
     merge->new_rows = rb_segment_sink(load->new_rows);
     merge->events = rb_segment_sink(load->events);
     merge->rewritten = rb_collector_sink(load->rewritten);
     merge->ends = rb_collector_sink(load->ends);
-    merge->heads = rb_collector_sink(load->heads);
+    merge->heads = rb_head_sorter_sink(load->heads);
     merge->next_sk = draft->state.next_sk;
     merge->next_event = draft->state.next_event;
     return RB_OK;
@@ -152,7 +152,7 @@ rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, const char *rejects, rb_loa
     /* Adopted rows bring their surrogate keys, which are all below those handed out. */
     RB_TRY(shelve_collected(ctx, draft, load->intake.adopting ? RB_SHELF_ROWS : RB_SHELF_REWRITES,
                             load->rewritten));
-    RB_TRY(shelve_collected(ctx, draft, RB_SHELF_HEADS, load->heads));
+    RB_TRY(rb_shelve_heads(ctx, draft, load->heads));
     RB_TRY(shelve_collected(ctx, draft, RB_SHELF_ENDS, load->ends));
     /* Last, as these wait for the disk. */
     RB_TRY(rb_shelve_written(ctx, draft, load->new_rows));

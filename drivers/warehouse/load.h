@@ -15,7 +15,7 @@ typedef struct {
     rb_segment_writer *events;
     rb_collector *rewritten;
     rb_collector *ends;
-    rb_collector *heads;
+    rb_head_sorter *heads;
 } rb_load;
 
 /* Opens the table, and defines it or checks that the options agree with it. */

@@ -1,7 +1,7 @@
 #include "drivers/warehouse/draft.h"
 #include "kernel/relational/sort.h"
 
-enum { SORTED_BATCH_ROWS = 32768, MANY_HEADS = 1 << 20 };
+enum { SORTED_BATCH_ROWS = 16384, MANY_HEADS = 1 << 20 };
 
 const rb_layout *rb_shelf_layout(const rb_draft *draft, rb_shelf_kind kind) {
     switch (kind) {
@@ -83,11 +83,15 @@ rb_status rb_shelve_unsorted(rb_ctx *ctx, rb_draft *draft, rb_shelf_kind kind,
         return RB_OK;
     rb_segment_writer *writer;
     RB_TRY(begin_writer(ctx, draft, kind, rows->rows, &writer));
-    int by = kind == RB_SHELF_HEADS ? RB_HEADS_SLOT : RB_ROWS_SK;
-    RB_TRY(rb_sort_into(ctx, rows, &by, 1,
-                        rows->rows < MANY_HEADS ? SORTED_BATCH_ROWS / 4 : SORTED_BATCH_ROWS,
-                        rb_segment_sink(writer)));
+    RB_TRY(
+        rb_sort_into(ctx, rows, &(int){RB_ROWS_SK}, 1, SORTED_BATCH_ROWS, rb_segment_sink(writer)));
     return rb_shelve_written(ctx, draft, writer);
+}
+
+rb_status rb_shelve_heads(rb_ctx *ctx, rb_draft *draft, rb_head_sorter *heads) {
+    rb_stream *sorted;
+    RB_TRY(rb_head_sorter_finish(ctx, heads, &sorted));
+    return rb_shelve(ctx, draft, RB_SHELF_HEADS, sorted);
 }
 
 static bool heads_survive(const rb_shape *before, const rb_shape *after) {
@@ -126,13 +130,14 @@ rb_status rb_draft_reindex(rb_ctx *ctx, rb_draft *draft, const rb_shape *before)
     rb_stack *heads;
     rb_stack *rows;
     rb_stream *rebuilt;
-    rb_table *unsorted;
+    rb_head_sorter *sorter;
     RB_TRY(rb_draft_stack(&scope, draft, RB_SHELF_HEADS, &heads));
     RB_TRY(rb_draft_rows(&scope, draft, &rows));
     RB_TRY(rb_heads_rebuild(&scope, &draft->shape, heads, rows, &rebuilt));
-    RB_TRY(rb_collect(&scope, rebuilt, &unsorted));
+    RB_TRY(rb_head_sorter_begin(&scope, &draft->shape, draft->path, &sorter));
+    RB_TRY(rb_stream_run(&scope, rebuilt, rb_head_sorter_sink(sorter)));
     draft->state.shelves[RB_SHELF_HEADS] = (rb_shelf){0};
-    RB_TRY(rb_shelve_unsorted(&scope, draft, RB_SHELF_HEADS, unsorted));
+    RB_TRY(rb_shelve_heads(&scope, draft, sorter));
     rb_arena_reset(scope.arena);
     return RB_OK;
 }

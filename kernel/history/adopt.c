@@ -178,6 +178,7 @@ static rb_status adopt_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *so
     adoption *self = state;
     rb_piece piece;
     RB_TRY(rb_piece_begin(ctx, self->merge, sorted, &piece));
+    RB_TRY(rb_piece_list_keys(ctx, &piece));
     rb_row first;
     RB_TRY(rb_piece_add_payloads(ctx, &piece, NULL, piece.shape->events_data, sorted->rows,
                                  sorted->count, &first));

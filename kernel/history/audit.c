@@ -36,20 +36,15 @@ static rb_status rebuild_batch(rb_ctx *ctx, void *state, const rb_batch *in, rb_
     rb_digest *digests[RB_OVERWRITTEN_IN_CURRENT + 1];
     for (int i = 0; i < RB_COUNT(digests); i++)
         RB_TRY(rb_digest_rows(ctx, shape, (rb_treatment)i, data, in->rows, &digests[i]));
-    int64_t *hashes;
-    RB_TRY(rb_hash_stored_keys(ctx, shape, in->columns + RB_HEADS_KEYS, in->rows, &hashes));
     for (int32_t row = 0; row < in->rows; row++) {
-        heads[row].hash = hashes[row];
         heads[row].tracked = digests[RB_TRACKED][row];
-
         overwritten[row] =
             (rb_overwritten){digests[RB_OVERWRITTEN][row], digests[RB_OVERWRITTEN_IN_CURRENT][row]};
     }
-    rb_heads_seal(heads, in->rows);
+    RB_TRY(rb_heads_seal(ctx, shape, in->columns + RB_HEADS_KEYS, heads, in->rows));
     rb_batch out;
     RB_TRY(rb_batch_slice(ctx, in, shape->heads.schema.count, 0, in->rows, &out));
     out.columns[RB_HEADS_RECORD] = rb_column_of(heads, sizeof *heads);
-    out.columns[RB_HEADS_SLOT] = rb_column_of(hashes, sizeof *hashes);
     if (shape->overwrites)
         out.columns[RB_HEADS_OVERWRITTEN] = rb_column_of(overwritten, sizeof *overwritten);
     return rb_push(ctx, sink, &out);
@@ -62,7 +57,7 @@ rb_status rb_heads_rebuild(rb_ctx *ctx, const rb_shape *shape, const rb_stack *h
     *self = (rebuilding){shape, rows};
     rb_stream *old;
     RB_TRY(rb_stack_scan(ctx, heads, NULL, 0, &old));
-    return rb_stream_map(ctx, old, shape->unsorted_heads, rebuild_batch, self, out);
+    return rb_stream_map(ctx, old, shape->heads.schema, rebuild_batch, self, out);
 }
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* The rows of --changes: one for each thing that the report counts. */
-#include "kernel/history/piece.h"
+#include "kernel/history/writes.h"
 
 enum { SK, OLD_FROM, OLD_TO, NEW_FROM, NEW_TO, NUMBERS };
 
@@ -76,9 +76,7 @@ static rb_status build_changes(rb_ctx *ctx, void *state, int64_t first, int32_t 
         key_rows[i] = changes[i].key_row;
         RB_TRY(rb_builder_add(ctx, &actions, changes[i].action, strlen(changes[i].action)));
     }
-    for (int i = 0; i < shape->key_count; i++)
-        RB_TRY(rb_pool_gather(ctx, &list->piece->payloads, shape->keys[i], key_rows, count,
-                              &out->columns[i]));
+    RB_TRY(rb_gather_keys(ctx, list->piece, key_rows, count, out->columns));
     out->columns[shape->key_count + 1] = rb_builder_column(&actions);
     for (int number = 0; number < NUMBERS; number++) {
         int64_t *values;

@@ -19,10 +19,6 @@ static int64_t time_of_row(const rb_piece *piece, int32_t key, int32_t row, uint
     return repeats_last ? RB_MAX(merge->date, last) : time;
 }
 
-static uint8_t op_of(const rb_piece *piece, rb_row control) {
-    return (uint8_t)rb_pool_int(&piece->controls, RB_UINT8, RB_EVENTS_OP, control);
-}
-
 static rb_status build_logged(rb_ctx *ctx, void *state, int64_t first, int32_t rows,
                               rb_batch *out) {
     const rb_piece *piece = state;
@@ -40,7 +36,7 @@ static rb_status read_logs_of_late_keys(rb_ctx *ctx, rb_piece *piece, int64_t *c
         rb_key_work *key = &piece->keys[k];
         const rb_last_event *last = &piece->last_events[k];
         for (int32_t row = key->first_row; row < key->first_row + key->row_count; row++)
-            key->late |= time_of_row(piece, k, row, op_of(piece, row)) <= last->time;
+            key->late |= time_of_row(piece, k, row, rb_piece_op(piece, row)) <= last->time;
         key->late &= last->id != RB_NO_ID && !piece->merge->placeholders;
         if (!key->late)
             continue;
@@ -57,7 +53,7 @@ static rb_status read_logs_of_late_keys(rb_ctx *ctx, rb_piece *piece, int64_t *c
 
 RB_INLINE void read_event(const rb_piece *piece, const rb_key_work *key, rb_row control,
                           rb_event *event) {
-    uint8_t op = op_of(piece, control);
+    uint8_t op = rb_piece_op(piece, control);
     bool lacks_values = rb_pool_bytes(&piece->controls, RB_EVENTS_ABSENT, control).size > 0;
     bool may_fix = rb_piece_traces_fixed(piece, key);
     event->control = event->order = control;
@@ -106,23 +102,20 @@ static void list_events(const rb_piece *piece, int32_t k, rb_event *events) {
 /* Drops stale events, and returns the position of the one that comes last by order. */
 static int32_t apply_order_memory(rb_piece *piece, int32_t k) {
     rb_key_work *key = &piece->keys[k];
-    rb_row memory = piece->first_memory + k;
-    bool ordered = piece->shape->order.count > 0;
     int32_t kept = 0;
     int32_t last = 0;
-    key->order = memory;
+    key->order = piece->first_memory + k;
     for (int32_t i = 0; i < key->event_count; i++) {
         rb_event *event = &key->events[i];
         if (event->op > RB_OP_DELETE)
             event->order = key->order;
-        int order = ordered ? rb_piece_compare_order(piece, event->order, key->order) : 0;
-        if (order < 0 && !piece->shape->event_time &&
-            rb_piece_compare_order(piece, event->order, memory) < 0) {
+        rb_standing standing = rb_piece_standing(piece, k, event->order, key->order);
+        if (standing == RB_STALE) {
             piece->tallies[RB_TALLY_STALE]++;
             continue;
         }
-        key->remembers_more |= order > 0 && !piece->shape->event_time;
-        if (order >= 0) {
+        key->remembers_more |= standing == RB_LATER && !piece->shape->event_time;
+        if (standing >= RB_AS_LATE) {
             key->order = event->order;
             last = kept;
         }
@@ -169,8 +162,7 @@ static void keep_last_state(rb_piece *piece, rb_key_work *key, int32_t last) {
         while (first > 0 && key->events[first].incomplete)
             first--;
     }
-    /* Rows without any order must all be compared. */
-    if (!piece->merge->by_arrival && piece->shape->order.count == 0 && !piece->merge->placeholders)
+    if (rb_rows_must_agree(piece) && !piece->merge->placeholders)
         first = 0;
     key->events += first;
     key->event_count = last - first + 1;

@@ -35,9 +35,15 @@ RB_INLINE uint32_t checksum_of(const rb_head *head) {
     return (uint32_t)XXH3_64bits(head, offsetof(rb_head, check));
 }
 
-void rb_heads_seal(rb_head *heads, int32_t count) {
-    for (int32_t i = 0; i < count; i++)
+rb_status rb_heads_seal(rb_ctx *ctx, const rb_shape *shape, const rb_column *keys, rb_head *heads,
+                        int32_t count) {
+    int64_t *hashes;
+    RB_TRY(rb_hash_stored_keys(ctx, shape, keys, count, &hashes));
+    for (int32_t i = 0; i < count; i++) {
+        heads[i].hash = hashes[i];
         heads[i].check = checksum_of(&heads[i]);
+    }
+    return RB_OK;
 }
 
 static uint64_t scale_for(int64_t first, int64_t last, int32_t rows) {
@@ -67,8 +73,6 @@ rb_status rb_heads_add_slots(rb_ctx *ctx, const rb_batch *heads, int columns, rb
     return RB_OK;
 }
 
-RB_INLINE uint64_t unsigned_order(int64_t hash) { return (uint64_t)hash ^ UINT64_C(1) << 63; }
-
 static rb_status guide_run(rb_ctx *ctx, const rb_stack *stack, int run, run_guide *guide) {
     int32_t batch = (int32_t)stack->runs[run];
     guide->end = (int32_t)stack->runs[run + 1];
@@ -77,7 +81,7 @@ static rb_status guide_run(rb_ctx *ctx, const rb_stack *stack, int run, run_guid
     RB_ALLOC(ctx, guide->batches, entries);
     for (uint64_t top = 0; top < entries; top++) {
         while (batch + 1 < guide->end &&
-               unsigned_order(stack->spans[batch].last) >> guide->shift < top)
+               rb_hash_rank(stack->spans[batch].last) >> guide->shift < top)
             batch++;
         guide->batches[top] = batch;
     }
@@ -205,7 +209,7 @@ static rb_status confirm_hits(rb_ctx *ctx, const probe *self, cursor *cursors, i
 }
 
 RB_INLINE rb_status aim(rb_ctx *ctx, const rb_heads *heads, const run_guide *guide, cursor *key) {
-    int32_t at = guide->batches[unsigned_order(key->hash) >> guide->shift];
+    int32_t at = guide->batches[rb_hash_rank(key->hash) >> guide->shift];
     while (at + 1 < guide->end && heads->batches[at].last < key->hash)
         at++;
     const head_batch *batch = &heads->batches[at];
@@ -254,11 +258,11 @@ static void put_in_order(const int64_t *hashes, int32_t rows, cursor *cursors) {
     }
     int32_t next[(1 << ORDER_BITS) + 1] = {0};
     for (int32_t row = 0; row < rows; row++)
-        next[(unsigned_order(hashes[row]) >> (64 - ORDER_BITS)) + 1]++;
+        next[(rb_hash_rank(hashes[row]) >> (64 - ORDER_BITS)) + 1]++;
     for (int bucket = 0; bucket < 1 << ORDER_BITS; bucket++)
         next[bucket + 1] += next[bucket];
     for (int32_t row = 0; row < rows; row++)
-        cursors[next[unsigned_order(hashes[row]) >> (64 - ORDER_BITS)]++] =
+        cursors[next[rb_hash_rank(hashes[row]) >> (64 - ORDER_BITS)]++] =
             (cursor){.hash = hashes[row], .row = row};
 }
 

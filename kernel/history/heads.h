@@ -46,8 +46,12 @@ void rb_heads_read(const rb_heads *heads, const rb_row *locations, int32_t count
 RB_CHECKED rb_status rb_heads_find(rb_ctx *ctx, const rb_heads *heads, const rb_column *keys,
                                    int32_t rows, rb_row *locations, rb_head *out);
 
-/* Sets `check`, once all else is set. */
-void rb_heads_seal(rb_head *heads, int32_t count);
+/* Sets `hash` and `check`, once all else is set. */
+RB_CHECKED rb_status rb_heads_seal(rb_ctx *ctx, const rb_shape *shape, const rb_column *keys,
+                                   rb_head *heads, int32_t count);
+
+/* An unsigned number that orders as the hash does. */
+RB_INLINE uint64_t rb_hash_rank(int64_t hash) { return (uint64_t)hash ^ UINT64_C(1) << 63; }
 
 /* Gives batches of ascending heads their slot column. */
 RB_CHECKED rb_status rb_heads_add_slots(rb_ctx *ctx, const rb_batch *heads, int columns,

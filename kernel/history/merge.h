@@ -61,7 +61,7 @@ typedef struct {
     rb_sink events;    /* likewise */
     rb_sink rewritten; /* rows with a surrogate key that was not handed out now; in any order */
     rb_sink ends;      /* in any order */
-    rb_sink heads;     /* in any order; see rb_shape.unsorted_heads */
+    rb_sink heads;     /* in any order, and without slots */
     rb_sink changes;   /* if `push` is not NULL; see rb_changes_schema */
 
     int64_t next_sk;

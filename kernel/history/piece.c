@@ -21,19 +21,17 @@ rb_status rb_for_each_piece(rb_ctx *ctx, rb_merge *merge, const rb_table *kept, 
         keys[count++] = RB_EVENTS_GROUP;
     for (int i = 0; i < shape->key_count; i++)
         keys[count++] = shape->events_data + shape->keys[i];
-    int64_t bytes = 0;
-    for (int64_t batch = 0; batch < kept->batch_count; batch++)
-        for (int i = shape->events_data; i < kept->schema.count; i++)
-            bytes += (int64_t)rb_column_bytes(&kept->batches[batch].columns[i],
-                                              kept->batches[batch].rows);
     int64_t rows = RB_MIN(RB_MAX(kept->rows / PIECES, SMALL_PIECE_ROWS), LARGE_PIECE_ROWS);
-    rows = RB_MAX(RB_MIN(rows, PIECE_BYTES / (bytes / kept->rows + 1)), LEAST_PIECE_ROWS);
+    rows = RB_MAX(RB_MIN(rows, PIECE_BYTES / (kept->bytes / kept->rows + 1)), LEAST_PIECE_ROWS);
     return rb_sort_pieces(ctx, kept, keys, count, (int32_t)rows, visit, state);
 }
 
 static rb_status resolve_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *sorted) {
     rb_piece piece;
     RB_TRY(rb_piece_begin(ctx, state, sorted, &piece));
+    if (rb_piece_is_plain(&piece))
+        return rb_piece_resolve_plainly(ctx, &piece);
+    RB_TRY(rb_piece_list_keys(ctx, &piece));
     RB_TRY(rb_piece_order_events(ctx, &piece));
     RB_TRY(rb_piece_make_states(ctx, &piece));
     RB_TRY(rb_piece_read_versions(ctx, &piece));
@@ -52,28 +50,19 @@ bool rb_merge_reads_history(const rb_merge *merge, bool same_date, bool has_plac
            (shape->history && (same_date || has_placeholders));
 }
 
-/* Whether any row has a value there; columns that a load does not use are all NULL. */
-static bool is_used(const rb_table *table, int column) {
-    for (int64_t i = 0; i < table->batch_count; i++) {
-        const rb_column *chunk = &table->columns[column].chunks[i];
-        if (!rb_column_is_blank(chunk) &&
-            rb_null_count(chunk, table->batches[i].rows) < table->batches[i].rows)
-            return true;
-    }
-    return false;
-}
-
 /* Places are wanted for a message or two, so they are left where they are. */
 static rb_status build_controls(rb_ctx *ctx, void *state, int64_t first, int32_t rows,
                                 rb_batch *out) {
     const rb_piece *piece = state;
     const rb_table *table = piece->sorted->table;
+    int count = piece->shape->events_data;
+    rb_chunks *from;
     RB_TRY(rb_blank_batch(ctx, &piece->controls.table->schema, rows, out));
-    for (int i = 0; i < piece->shape->events_data; i++)
-        if (i != RB_EVENTS_PLACE && i != RB_EVENTS_GROUP && is_used(table, i))
-            RB_TRY(rb_gather(ctx, table->columns[i], piece->sorted->rows + first, rows,
-                             &out->columns[i]));
-    return RB_OK;
+    RB_ALLOC(ctx, from, count);
+    for (int i = 0; i < count; i++)
+        from[i] = i == RB_EVENTS_PLACE || i == RB_EVENTS_GROUP ? rb_chunks_of(&out->columns[i])
+                                                               : table->columns[i];
+    return rb_gather_columns(ctx, from, count, piece->sorted->rows + first, rows, out->columns);
 }
 
 static rb_status build_memory(rb_ctx *ctx, void *state, int64_t first, int32_t rows,
@@ -88,21 +77,26 @@ static rb_status build_memory(rb_ctx *ctx, void *state, int64_t first, int32_t r
     return RB_OK;
 }
 
-static rb_status find_keys(rb_ctx *ctx, rb_piece *piece) {
+static rb_status locate_keys(rb_ctx *ctx, rb_piece *piece) {
     const rb_sorted_piece *sorted = piece->sorted;
     int32_t count = 0;
     for (int64_t row = 0; row < sorted->count; row++)
         count += sorted->starts_key[row];
-    RB_ALLOC(ctx, piece->keys, count);
     RB_ALLOC(ctx, piece->locations, count);
-    for (int32_t row = 0; row < sorted->count; row++) {
-        if (sorted->starts_key[row]) {
-            piece->locations[piece->key_count] =
+    piece->key_count = count;
+    for (int32_t row = 0, k = 0; row < sorted->count; row++)
+        if (sorted->starts_key[row])
+            piece->locations[k++] =
                 rb_pool_int_or(&piece->controls, RB_EVENTS_HEAD, row, RB_NO_ROW);
-            piece->keys[piece->key_count++] =
-                (rb_key_work){.first_row = row, .last_row = RB_NO_ROW};
-        }
-        piece->keys[piece->key_count - 1].row_count++;
+    return RB_OK;
+}
+
+rb_status rb_piece_list_keys(rb_ctx *ctx, rb_piece *piece) {
+    RB_ALLOC(ctx, piece->keys, piece->key_count);
+    for (int32_t row = 0, k = -1; row < piece->sorted->count; row++) {
+        if (piece->sorted->starts_key[row])
+            piece->keys[++k] = (rb_key_work){.first_row = row, .last_row = RB_NO_ROW};
+        piece->keys[k].row_count++;
     }
     return RB_OK;
 }
@@ -146,7 +140,7 @@ rb_status rb_piece_begin(rb_ctx *ctx, rb_merge *merge, const rb_sorted_piece *so
                          &piece->controls));
     rb_row first;
     RB_TRY(rb_pool_add(ctx, &piece->controls, sorted->count, build_controls, piece, &first));
-    RB_TRY(find_keys(ctx, piece));
+    RB_TRY(locate_keys(ctx, piece));
     return read_heads(ctx, piece);
 }
 

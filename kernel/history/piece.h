@@ -101,9 +101,15 @@ typedef struct {
     int64_t tallies[RB_TALLIES];
 } rb_piece;
 
-/* Finds the keys and reads their heads. */
+/* Counts the keys and reads their heads. */
 RB_CHECKED rb_status rb_piece_begin(rb_ctx *ctx, rb_merge *merge, const rb_sorted_piece *sorted,
                                     rb_piece *piece);
+
+/* A short cut past all the steps that follow, for the pieces that allow it. */
+bool rb_piece_is_plain(const rb_piece *piece);
+RB_CHECKED rb_status rb_piece_resolve_plainly(rb_ctx *ctx, rb_piece *piece);
+
+RB_CHECKED rb_status rb_piece_list_keys(rb_ctx *ctx, rb_piece *piece);
 /* Orders each key's events, and drops those that are stale or no longer matter. */
 RB_CHECKED rb_status rb_piece_order_events(rb_ctx *ctx, rb_piece *piece);
 /* Brings in their values, refuses conflicts, and fills in what was not supplied. */
@@ -142,6 +148,29 @@ RB_CHECKED rb_status rb_follow_chain(rb_ctx *ctx, const rb_stack *stack, int pre
 int rb_piece_compare_order(const rb_piece *piece, rb_row a, rb_row b);
 const char *rb_piece_key_text(rb_ctx *ctx, const rb_piece *piece, rb_row payload);
 const char *rb_piece_place_text(rb_ctx *ctx, const rb_piece *piece, rb_row control);
+
+RB_INLINE uint8_t rb_piece_op(const rb_piece *piece, rb_row control) {
+    return (uint8_t)rb_pool_int(&piece->controls, RB_UINT8, RB_EVENTS_OP, control);
+}
+
+/* Nothing says which of a key's rows at one time is the later. */
+RB_INLINE bool rb_rows_must_agree(const rb_piece *piece) {
+    return !piece->merge->by_arrival && piece->shape->order.count == 0;
+}
+
+typedef enum { RB_STALE, RB_EARLIER, RB_AS_LATE, RB_LATER } rb_standing;
+
+/* Where a control's order stands beside key k's latest so far, and the one that its head recalls.
+ */
+RB_INLINE rb_standing rb_piece_standing(const rb_piece *piece, int32_t k, rb_row order,
+                                        rb_row latest) {
+    int sign = piece->shape->order.count ? rb_piece_compare_order(piece, order, latest) : 0;
+    if (sign >= 0)
+        return sign ? RB_LATER : RB_AS_LATE;
+    bool is_stale = !piece->shape->event_time &&
+                    rb_piece_compare_order(piece, order, piece->first_memory + k) < 0;
+    return is_stale ? RB_STALE : RB_EARLIER;
+}
 
 RB_INLINE rb_digest rb_piece_digest(const rb_piece *piece, rb_treatment treatment, rb_row payload) {
     const rb_column *digests = rb_table_chunk(

@@ -20,17 +20,20 @@ rb_status rb_pool_add(rb_ctx *ctx, rb_pool *pool, int64_t count, rb_build_fn bui
     return rb_table_of(ctx, pool->table->schema, batches, held, &pool->table);
 }
 
-rb_status rb_pool_gather(rb_ctx *ctx, const rb_pool *pool, int column, const rb_row *rows,
-                         int32_t count, rb_column *out) {
+rb_status rb_pool_gather(rb_ctx *ctx, const rb_pool *pool, int first_column, int columns,
+                         const rb_row *rows, int32_t count, rb_column *out) {
     int64_t strays = rows[0] == RB_NO_ROW ||
                      rb_row_batch(rows[0]) != rb_row_batch(rows[count - 1]) ||
                      rows[count - 1] - rows[0] != count - 1;
     for (int32_t i = 0; i < count && !strays; i++)
         strays = rows[i] != rows[0] + i;
     if (strays)
-        return rb_gather(ctx, pool->table->columns[column], rows, count, out);
-    RB_TRY(rb_column_slice(ctx, rb_table_chunk(pool->table, column, rows[0]), rb_row_index(rows[0]),
-                           count, out));
-    out->lasting = false;
+        return rb_gather_columns(ctx, pool->table->columns + first_column, columns, rows, count,
+                                 out);
+    for (int i = 0; i < columns; i++) {
+        RB_TRY(rb_column_slice(ctx, rb_table_chunk(pool->table, first_column + i, rows[0]),
+                               rb_row_index(rows[0]), count, &out[i]));
+        out[i].lasting = false;
+    }
     return RB_OK;
 }

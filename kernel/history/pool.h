@@ -14,7 +14,7 @@ RB_CHECKED rb_status rb_pool_begin(rb_ctx *ctx, rb_schema schema, rb_pool *pool)
 RB_CHECKED rb_status rb_pool_add(rb_ctx *ctx, rb_pool *pool, int64_t count, rb_build_fn build,
                                  void *state, rb_row *first);
 /* Consecutive rows are not copied. */
-RB_CHECKED rb_status rb_pool_gather(rb_ctx *ctx, const rb_pool *pool, int column,
+RB_CHECKED rb_status rb_pool_gather(rb_ctx *ctx, const rb_pool *pool, int first_column, int columns,
                                     const rb_row *rows, int32_t count, rb_column *out);
 
 RB_INLINE bool rb_pool_is_valid(const rb_pool *pool, int column, rb_row row) {

@@ -85,13 +85,7 @@ static rb_status lay_out_heads(rb_ctx *ctx, rb_shape *shape) {
         shape->event_time ? LAST_EVENT_ID : 0);
     for (int i = 0; i < shape->key_count; i++)
         add_data(heads, shape, shape->keys[i]);
-    RB_TRY(add_order(ctx, heads, shape));
-    shape->unsorted_heads = heads->schema;
-    RB_ALLOCATED(ctx, shape->unsorted_heads.fields,
-                 rb_arena_copy(ctx->arena, heads->schema.fields,
-                               (size_t)heads->schema.count * sizeof(rb_field)));
-    shape->unsorted_heads.fields[RB_HEADS_SLOT].type = RB_TYPE(RB_INT64);
-    return RB_OK;
+    return add_order(ctx, heads, shape);
 }
 
 static rb_status lay_out_events(rb_ctx *ctx, rb_shape *shape) {

@@ -91,8 +91,7 @@ typedef struct {
     rb_layout ends;
     rb_layout heads;
     rb_layout events;
-    rb_layout erased;         /* the two halves of a key's digest */
-    rb_schema unsorted_heads; /* the int64 hash stands where the slot belongs */
+    rb_layout erased; /* the two halves of a key's digest */
 } rb_shape;
 
 RB_CHECKED rb_status rb_shape_finish(rb_ctx *ctx, rb_shape *shape);

@@ -35,7 +35,7 @@ static rb_status refuse_conflict(rb_ctx *ctx, const rb_piece *piece, const rb_ev
 /* Marks the last event of each instant as a state. Returns whether one of them is incomplete. */
 static rb_status choose_states(rb_ctx *ctx, const rb_piece *piece, rb_key_work *key,
                                int64_t *incomplete) {
-    bool unordered = !piece->merge->by_arrival && piece->shape->order.count == 0;
+    bool unordered = rb_rows_must_agree(piece);
     for (int32_t i = 0; i < key->event_count; i++) {
         rb_event *event = &key->events[i];
         if (i + 1 == key->event_count || event[1].time != event->time) {
@@ -108,7 +108,7 @@ static rb_status build_completed(rb_ctx *ctx, void *state, int64_t first, int32_
     const rb_piece *piece = self->piece;
     RB_TRY(rb_blank_batch(ctx, &piece->payloads.table->schema, rows, out));
     for (int i = 0; i < piece->shape->data.schema.count; i++)
-        RB_TRY(rb_pool_gather(ctx, &piece->payloads, i, self->sources + i * self->count + first,
+        RB_TRY(rb_pool_gather(ctx, &piece->payloads, i, 1, self->sources + i * self->count + first,
                               rows, &out->columns[i]));
     return rb_payload_digest(ctx, piece->shape, out);
 }

@@ -3,7 +3,8 @@
  *   1. Measure the key columns, and lay the key out as words (sort/words.h).
  *   2. If the rows are in order already, hand them out as they are.
  *   3. If they are too many for memory, deal them into spilled ranges, and take each in turn.
- *   4. Sort (word, row) entries (sort/sample.c), and hand them out in pieces. */
+ *   4. Sort (word, row) entries (sort/sample.c), and hand them out in pieces; those of a large
+ *      table from stages (sort/stage.h). */
 #include "kernel/relational/sort.h"
 
 #include "kernel/relational/compare.h"
@@ -11,6 +12,7 @@
 #include "kernel/relational/partition.h"
 #include "kernel/relational/sort/radix.h"
 #include "kernel/relational/sort/sample.h"
+#include "kernel/relational/sort/stage.h"
 
 enum { SAMPLES_PER_RANGE = 128, STREAM_PIECE_ROWS = 1 << 15 };
 
@@ -28,6 +30,8 @@ typedef struct {
     rb_sort_entry *entries; /* NULL if the rows are in order as they are */
     uint8_t *key_starts;    /* in that case, a bit for each row */
     atomic_bool disordered;
+    const rb_table *source; /* of the pieces: the table, or a stage */
+    int64_t first_piece;
 } ordering;
 
 /* Compares two rows whose first words are known. */
@@ -87,17 +91,23 @@ RB_INLINE bool starts_key(const ordering *order, int64_t position) {
 }
 
 /* A piece holds the keys that start within its share of the positions. */
+static int64_t start_of_piece(const ordering *order, int64_t piece, int64_t limit) {
+    int64_t position = RB_MIN(piece * order->asked->piece_rows, limit);
+    while (position < limit && !starts_key(order, position))
+        position++;
+    return position;
+}
+
 static rb_status visit_piece(rb_ctx *ctx, void *state, int64_t part) {
     const ordering *order = state;
-    const rb_table *table = order->key.table;
-    int64_t first = part * order->asked->piece_rows;
-    int64_t end = RB_MIN(first + order->asked->piece_rows, table->rows);
-    while (first < end && !starts_key(order, first))
-        first++;
-    if (first == end)
+    const rb_table *table = order->source;
+    int64_t number = order->first_piece + part;
+    int64_t total = order->key.table->rows;
+    int64_t share_end = RB_MIN((number + 1) * order->asked->piece_rows, total);
+    int64_t first = start_of_piece(order, number, share_end);
+    if (first == share_end)
         return RB_OK;
-    while (end < table->rows && !starts_key(order, end))
-        end++;
+    int64_t end = start_of_piece(order, number + 1, total);
 
     rb_row *rows;
     bool *starts;
@@ -112,6 +122,24 @@ static rb_status visit_piece(rb_ctx *ctx, void *state, int64_t part) {
     }
     rb_sorted_piece piece = {table, rows, starts, end - first};
     return order->asked->visit(ctx, order->asked->state, &piece);
+}
+
+static rb_status visit_in_stages(rb_ctx *ctx, ordering *order, int64_t pieces, int stages) {
+    const rb_table *table = order->key.table;
+    rb_ctx scope;
+    RB_TRY(rb_scope(ctx, &scope));
+    for (int stage = 1; stage <= stages; stage++) {
+        int64_t end_piece = pieces * stage / stages;
+        int64_t first = start_of_piece(order, order->first_piece, table->rows);
+        int64_t end = start_of_piece(order, end_piece, table->rows);
+        rb_table *staged;
+        RB_TRY(rb_stage_rows(&scope, table, order->entries + first, end - first, &staged));
+        order->source = staged;
+        RB_TRY(rb_parallel(ctx, end_piece - order->first_piece, visit_piece, order));
+        order->first_piece = end_piece;
+        rb_arena_rewind(scope.arena);
+    }
+    return RB_OK;
 }
 
 typedef struct {
@@ -183,7 +211,8 @@ static rb_status sort_by_ranges(rb_ctx *ctx, const rb_sort_key *key, const reque
 static rb_status sort_and_visit(rb_ctx *ctx, const rb_table *table, const request *asked,
                                 bool may_spill) {
     int64_t room = rb_memory_left(ctx) / 2;
-    ordering order = {.asked = asked};
+    ordering order = {.asked = asked, .source = table};
+    int stages = 0;
     RB_TRY(rb_sort_key_plan(ctx, table, asked->keys, asked->key_count, &order.key));
     RB_NEW(ctx, order.key_starts, rb_bitmap_bytes(table->rows));
     RB_TRY(rb_parallel(ctx, table->batch_count, check_order, &order));
@@ -193,8 +222,12 @@ static rb_status sort_and_visit(rb_ctx *ctx, const rb_table *table, const reques
         if (may_spill && rb_should_spill(ctx, needed, room))
             return sort_by_ranges(ctx, &order.key, asked, room);
         RB_TRY(rb_sort_table(ctx, &order.key, &order.entries));
+        stages = rb_stages_for(table, order.entries,
+                               room - table->rows * (int64_t)sizeof *order.entries);
     }
-    return rb_parallel(ctx, rb_parts_of(table->rows, asked->piece_rows), visit_piece, &order);
+    int64_t pieces = rb_parts_of(table->rows, asked->piece_rows);
+    return stages ? visit_in_stages(ctx, &order, pieces, stages)
+                  : rb_parallel(ctx, pieces, visit_piece, &order);
 }
 
 static rb_status sort_within(rb_ctx *ctx, const rb_table *table, const request *asked,

@@ -5,7 +5,7 @@
 #include "kernel/relational/compare.h"
 
 /* Past MAX_DEPTH words, comparing whole keys bounds the stack whatever the text is like. */
-enum { FEW_ENTRIES = 24, MAX_DIGIT_BITS = 11, MAX_DEPTH = 24 };
+enum { FEW_ENTRIES = 24, MAX_DIGIT_BITS = 13, MAX_DEPTH = 24 };
 
 static void insert_by_word(rb_sort_entry *entries, int64_t count) {
     for (int64_t i = 1; i < count; i++) {
