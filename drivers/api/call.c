@@ -45,8 +45,6 @@ void rabbet_call_clear(rabbet_call *call) {
     __atomic_store_n(&call->cancelled, 0, __ATOMIC_RELAXED);
 }
 
-bool rb_call_may_guess(const rb_call *call) { return call->may_guess; }
-
 bool rb_call_guess(rb_call *call) {
     call->guessed = call->may_guess;
     return call->guessed;

@@ -16,11 +16,9 @@ typedef rb_status (*rb_call_body)(rb_ctx *ctx, rb_call *call, const void *argume
 rabbet_status rb_call_run(rabbet_call *settings, const rabbet_input *const *inputs,
                           rb_call_body body, const void *arguments);
 
-/* False once a body has been restarted, and where an input is an Arrow stream. */
-bool rb_call_may_guess(const rb_call *call);
-
 /* Notes that the body took a short cut that could change a message, so that a refusal restarts it.
- * Returns false, and the body must go the long way, if it may not guess. */
+ * Returns false, and the body must go the long way, once it has been restarted and where an input
+ * is an Arrow stream. */
 bool rb_call_guess(rb_call *call);
 
 /* Once the last input is open, warns of the columns in --types that none had. */

@@ -54,12 +54,8 @@ static rb_status bind_parameters(rb_ctx *ctx, rb_flow *flow) {
     rb_parameter *items;
     RB_NEW(ctx, items, count + 1);
     for (int i = 0; i < count; i++) {
-        const char *value = job->parameter_values.items[i];
-        int32_t *offsets;
-        RB_NEW(ctx, offsets, 2);
-        offsets[1] = (int32_t)strlen(value);
-        items[i] = (rb_parameter){
-            job->parameter_names.items[i], RB_TYPE(RB_TEXT), {.values = value, .offsets = offsets}};
+        items[i] = (rb_parameter){.name = job->parameter_names.items[i], .type = RB_TYPE(RB_TEXT)};
+        RB_TRY(rb_text_constant(ctx, rb_bytes_of(job->parameter_values.items[i]), &items[i].value));
     }
     items[count] =
         (rb_parameter){"date", RB_TYPE(RB_DATE), rb_column_of(&flow->day, sizeof flow->day)};

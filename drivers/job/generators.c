@@ -10,8 +10,6 @@
 
 static const char NOTE[] = "generated";
 
-enum { FIRST_DAY = -719162, LAST_DAY = 2932896 }; /* of the years 1 to 9999 */
-
 /* Empty where `last` is less than `first`. */
 typedef struct {
     int64_t first;
@@ -41,8 +39,8 @@ static rb_status generate(rb_ctx *ctx, rb_flow *flow, const rb_node *node, rb_fi
     if (flow->table->permanent && flow->table->from == node) {
         RB_TRY(find_generated(ctx, flow, &had, &current));
         if (field.type.kind == RB_DATE)
-            wanted = (span){RB_MAX(RB_MIN(wanted.first, had.first), FIRST_DAY),
-                            RB_MIN(RB_MAX(wanted.last, had.last), LAST_DAY)};
+            wanted = (span){RB_MAX(RB_MIN(wanted.first, had.first), RB_FIRST_DAY),
+                            RB_MIN(RB_MAX(wanted.last, had.last), RB_LAST_DAY)};
         RB_FORMAT(ctx, rb_plan_of(flow, node)->state, "%" PRId64 " %" PRId64 " %" PRIx64,
                   wanted.first, wanted.last, flow->job->digest);
     }
@@ -78,8 +76,8 @@ static rb_status parse_extent(rb_ctx *ctx, const rb_job *job, const rb_yaml *yam
     RB_TRY(rb_require(ctx, yaml, "first", &first));
     RB_TRY(rb_date_of(ctx, job, first, &calendar->first));
     int days = 1;
-    RB_TRY(
-        rb_number_of(ctx, job, rb_yaml_get(yaml, "days"), LAST_DAY - calendar->first + 1, &days));
+    RB_TRY(rb_number_of(ctx, job, rb_yaml_get(yaml, "days"), RB_LAST_DAY - calendar->first + 1,
+                        &days));
     int32_t last = calendar->first;
     const rb_yaml *given = rb_yaml_get(yaml, "last");
     calendar->through_today = given && given->text && strcmp(given->text, "$date") == 0;
@@ -162,7 +160,7 @@ static rb_status cover(rb_ctx *ctx, rb_flow *flow, const rb_node *input, rb_term
             continue;
         span met = {day_of_rank(&field->type, ranks->least),
                     day_of_rank(&field->type, ranks->greatest)};
-        if (met.first < FIRST_DAY || met.last > LAST_DAY)
+        if (met.first < RB_FIRST_DAY || met.last > RB_LAST_DAY)
             return RB_FAIL(ctx, RB_REFUSED, "%s has a %s outside the years 1 to 9999", rows->name,
                            field->name);
         *days = (span){RB_MIN(days->first, met.first), RB_MAX(days->last, met.last)};

@@ -90,7 +90,7 @@ rb_status rb_needs_add_types(rb_ctx *ctx, rb_needs *needs, rb_schema stored) {
     return RB_OK;
 }
 
-bool rb_needs_have_pattern(const rb_needs *needs) {
+static bool has_pattern(const rb_needs *needs) {
     for (int i = 0; i < needs->count; i++)
         if (is_pattern(needs->items[i].name))
             return true;
@@ -98,7 +98,7 @@ bool rb_needs_have_pattern(const rb_needs *needs) {
 }
 
 rb_status rb_needs_wanted(rb_ctx *ctx, const rb_needs *needs, rb_names *wanted) {
-    wanted->count = rb_needs_have_pattern(needs) ? 0 : needs->count;
+    wanted->count = has_pattern(needs) ? 0 : needs->count;
     RB_ALLOC(ctx, wanted->items, wanted->count);
     for (int i = 0; i < wanted->count; i++)
         wanted->items[i] = needs->items[i].name;

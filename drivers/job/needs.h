@@ -37,7 +37,6 @@ RB_CHECKED rb_status rb_needs_add_types(rb_ctx *ctx, rb_needs *needs, rb_schema 
 
 /* The need of that name, else a pattern that matches it, else NULL. */
 const rb_need *rb_needs_find(const rb_needs *needs, const char *name);
-bool rb_needs_have_pattern(const rb_needs *needs);
 
 /* For a reader or a scan: none where a pattern may match any column. */
 RB_CHECKED rb_status rb_needs_wanted(rb_ctx *ctx, const rb_needs *needs, rb_names *wanted);

@@ -212,8 +212,8 @@ rb_status rb_quote_column(rb_ctx *ctx, const char *name, const char **out) {
     return RB_OK;
 }
 
-rb_status rb_term_parse(rb_ctx *ctx, const rb_job *job, const rb_yaml *at, const char *text,
-                        rb_term *out) {
+static rb_status parse_term(rb_ctx *ctx, const rb_job *job, const rb_yaml *at, const char *text,
+                            rb_term *out) {
     rb_expr *expr;
     RB_TRY(rb_yaml_blame(ctx, at, rb_expr_parse(ctx, text, &expr)));
     rb_names used = {0};
@@ -241,13 +241,13 @@ rb_status rb_term_of(rb_ctx *ctx, const rb_job *job, const rb_yaml *value, rb_te
         return RB_OK;
     if (!value->text)
         return RB_YAML_FAIL(ctx, value, "expected an expression, not a list or a map");
-    return rb_term_parse(ctx, job, value, value->text, out);
+    return parse_term(ctx, job, value, value->text, out);
 }
 
 rb_status rb_term_of_column(rb_ctx *ctx, const rb_yaml *at, const char *column, rb_term *out) {
     const char *quoted;
     RB_TRY(rb_quote_column(ctx, column, &quoted));
-    return rb_term_parse(ctx, &(rb_job){0}, at, quoted, out);
+    return parse_term(ctx, &(rb_job){0}, at, quoted, out);
 }
 
 rb_status rb_expressions_of(rb_ctx *ctx, const rb_job *job, const rb_yaml *value, rb_terms *out) {
@@ -267,7 +267,7 @@ rb_status rb_terms_of(rb_ctx *ctx, const rb_job *job, const rb_yaml *value, rb_t
     for (int i = 0; i < out->count; i++) {
         rb_term entry = out->items[i];
         if (entry.text && *entry.text)
-            RB_TRY(rb_term_parse(ctx, job, entry.yaml, entry.text, &out->items[i]));
+            RB_TRY(parse_term(ctx, job, entry.yaml, entry.text, &out->items[i]));
         else if (strchr(entry.name, '('))
             return RB_YAML_FAIL(ctx, entry.yaml, "give the expression a name, as in NAME: %s",
                                 entry.name);
@@ -295,6 +295,6 @@ rb_status rb_call_of(rb_ctx *ctx, const rb_job *job, const rb_term *entry, const
     RB_TRY(find_word(ctx, entry->yaml, name, functions, function));
     *argument = (rb_term){.yaml = entry->yaml};
     if (strcmp(name, "count") != 0 || strcmp(inner, "*") != 0)
-        RB_TRY(rb_term_parse(ctx, job, entry->yaml, inner, argument));
+        RB_TRY(parse_term(ctx, job, entry->yaml, inner, argument));
     return RB_OK;
 }

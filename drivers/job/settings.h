@@ -45,8 +45,6 @@ typedef struct {
 } rb_terms;
 
 /* The name is one that no file has, unless the expression is just a column. */
-RB_CHECKED rb_status rb_term_parse(rb_ctx *ctx, const rb_job *job, const rb_yaml *at,
-                                   const char *text, rb_term *out);
 RB_CHECKED rb_status rb_term_of(rb_ctx *ctx, const rb_job *job, const rb_yaml *value, rb_term *out);
 RB_CHECKED rb_status rb_term_of_column(rb_ctx *ctx, const rb_yaml *at, const char *column,
                                        rb_term *out);

@@ -213,12 +213,14 @@ tables:
     from: film_actor
     steps:
       - lookup:
-          table: {from: film_actor, steps: [group: {by: film_id, into: {actors: count(*)}}]}
+          table:
+            from: film_actor
+            steps: [group: {by: film_id, into: {actors: count(*)}}]
+            select: [film_id, actor_weighting_factor: "(1.0 / actors)::decimal(7,6)"]
           on: film_id
-          take: actors
+          take: actor_weighting_factor
       - lookup: {table: dim_film, on: film_id, take: film_key}
       - lookup: {table: dim_actor, on: actor_id, take: actor_key}
-      - set: {actor_weighting_factor: "(1.0 / actors)::decimal(7,6)"}
       - union:
           from: {stored: dim_film_actor_bridge}
           steps:

@@ -153,10 +153,6 @@ static rb_status decode_scaled_decimal(rb_ctx *ctx, rb_json_node *value, const c
     return decode_decimal(ctx, rb_json_string(rb_json_member(value, "value")), scale, value, fault);
 }
 
-/* The years 1 to 9999. */
-static const int64_t FIRST_DAY = -719162;
-static const int64_t LAST_DAY = 2932896;
-
 /* What Debezium counts for PostgreSQL's infinity and -infinity. */
 static const int64_t INFINITE_DAYS[] = {-2147472692, -2147472691};
 static const int64_t INFINITE_TICKS[] = {9223372036825200000, -9223372036832400000};
@@ -173,7 +169,7 @@ static bool decode_infinity(const int64_t infinite[2], int64_t count, rb_json_no
 static rb_status decode_days(rb_ctx *ctx, rb_json_node *value, const char **fault) {
     int64_t days = INT64_MAX;
     rb_json_integer(value, &days);
-    if (days >= FIRST_DAY && days <= LAST_DAY)
+    if (days >= RB_FIRST_DAY && days <= RB_LAST_DAY)
         return set_scalar(ctx, value, &RB_TYPE(RB_DATE), &(int32_t){(int32_t)days});
     if (!decode_infinity(INFINITE_DAYS, days, value))
         *fault = "a date in the years 1 to 9999, counted in days";
@@ -191,7 +187,7 @@ static rb_status decode_ticks(rb_ctx *ctx, rb_kind kind, int digits, rb_json_nod
         return RB_OK;
     fits &= !__builtin_mul_overflow(ticks, per_second / (int64_t)rb_power_of_ten(digits), &ticks);
     int64_t day = rb_floor_div(ticks, per_second * RB_SECONDS_PER_DAY);
-    if (fits && (kind == RB_TIME || (day >= FIRST_DAY && day <= LAST_DAY)))
+    if (fits && (kind == RB_TIME || (day >= RB_FIRST_DAY && day <= RB_LAST_DAY)))
         return set_scalar(ctx, value, &type, &ticks);
     *fault =
         kind == RB_TIME ? "a time in its unit" : "a timestamp in the years 1 to 9999, in its unit";

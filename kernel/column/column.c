@@ -18,6 +18,14 @@ int64_t rb_bits_count(const uint8_t *bits, int64_t count) {
     return set;
 }
 
+rb_status rb_text_constant(rb_ctx *ctx, rb_bytes text, rb_column *out) {
+    int32_t *offsets;
+    RB_NEW(ctx, offsets, 2);
+    offsets[1] = (int32_t)text.size;
+    *out = (rb_column){.values = text.data, .offsets = offsets};
+    return RB_OK;
+}
+
 int32_t rb_null_count(const rb_column *column, int32_t rows) {
     return column->validity ? rows - (int32_t)rb_bits_count(column->validity, rows) : 0;
 }

@@ -75,6 +75,9 @@ static inline rb_column rb_column_of(const void *values, int32_t width) {
     return (rb_column){.values = values, .width = width};
 }
 
+/* A column of one row that refers to `text`. */
+RB_CHECKED rb_status rb_text_constant(rb_ctx *ctx, rb_bytes text, rb_column *out);
+
 int32_t rb_null_count(const rb_column *column, int32_t rows);
 /* The bytes that the rows take, in all three buffers. */
 size_t rb_column_bytes(const rb_column *column, int32_t rows);

@@ -159,8 +159,53 @@ static void prefer_by_rank(const rb_apply *call, int arg, uint64_t *ranks, uint6
     }
 }
 
+/* Equal integers are the same, so which argument gave one does not matter. Flipping every bit
+ * reverses their order. */
+RB_INLINE void raise_integers(rb_kind kind, rb_vector given, int32_t rows, int64_t flip,
+                              int64_t *restrict best) {
+    for (int32_t row = 0; !given.column.validity && row < rows; row++)
+        best[row] = RB_MAX(best[row], rb_int_at(kind, &given.column, row & given.mask) ^ flip);
+    for (int32_t row = 0; given.column.validity && row < rows; row++) {
+        int64_t value = rb_int_at(kind, &given.column, row & given.mask) ^ flip;
+        int64_t absent = (int64_t)rb_bit(given.column.validity, row & given.mask) - 1;
+        best[row] = RB_MAX(best[row], value ^ ((value ^ INT64_MIN) & absent));
+    }
+}
+
+RB_INLINE rb_status extreme_of_integers(rb_ctx *ctx, const rb_apply *call, rb_kind kind,
+                                        rb_column *out) {
+    int32_t rows = call->rows;
+    int64_t flip = -(int64_t)(call->node->function->variant < 0);
+    int64_t *best;
+    rb_rows known;
+    RB_ALLOC(ctx, best, rows);
+    RB_TRY(rb_rows_none(ctx, rows, &known));
+    for (int32_t row = 0; row < rows; row++)
+        best[row] = INT64_MIN;
+    for (int arg = 0; arg < call->node->count; arg++) {
+        rb_rows valid;
+        RB_TRY(rb_rows_valid(ctx, call->args[arg], rows, &valid));
+        rb_rows_add(known, valid);
+        raise_integers(kind, call->args[arg], rows, flip, best);
+    }
+    for (int32_t row = 0; row < rows; row++) {
+        int64_t value = rb_bit(rb_rows_bits(known), row) ? best[row] ^ flip : 0;
+        if (kind == RB_INT32)
+            ((int32_t *)call->values)[row] = (int32_t)value;
+        else
+            ((int64_t *)call->values)[row] = value;
+    }
+    out->validity = rb_rows_as_validity(known, rows);
+    return RB_OK;
+}
+
 /* The variant is 1 for greatest and -1 for least. Of equal values, the first stays. */
 static rb_status run_extreme(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
+    rb_kind kind = call->node->type.kind;
+    if (kind == RB_INT32 || kind == RB_DATE)
+        return extreme_of_integers(ctx, call, RB_INT32, out);
+    if (kind == RB_INT64 || kind == RB_TIMESTAMP)
+        return extreme_of_integers(ctx, call, RB_INT64, out);
     rb_row *ids;
     uint64_t *ranks;
     uint64_t *best;
@@ -169,7 +214,7 @@ static rb_status run_extreme(rb_ctx *ctx, const rb_apply *call, rb_column *out) 
     RB_NEW(ctx, best, call->rows);
     memset(ids, 0xff, (size_t)call->rows * sizeof *ids); /* RB_NO_ROW */
     for (int arg = 0; arg < call->node->count; arg++)
-        if (rb_kind_is_ranked(call->node->type.kind))
+        if (rb_kind_is_ranked(kind))
             prefer_by_rank(call, arg, ranks, best, ids);
         else
             prefer_by_value(call, arg, ids);

@@ -1,21 +1,6 @@
-/* Dates and timestamps. A value is taken apart into its day and the ticks within that day. */
+/* Making dates and timestamps, moving them, and counting between them. */
 #include "kernel/expr/bind.h"
-#include "kernel/text/calendar.h"
-
-/* The units, and then the other parts that can be asked for. */
-typedef enum {
-    YEAR,
-    QUARTER,
-    MONTH,
-    WEEK,
-    DAY,
-    HOUR,
-    MINUTE,
-    SECOND,
-    DAY_OF_WEEK,
-    DAY_OF_YEAR,
-    EPOCH,
-} part;
+#include "kernel/expr/moment.h"
 
 static const char *const UNITS[] = {"year", "quarter", "month",  "week",
                                     "day",  "hour",    "minute", "second"};
@@ -26,39 +11,13 @@ static const int64_t SECONDS_IN[] = {[WEEK] = 7L * RB_SECONDS_PER_DAY,
                                      [MINUTE] = 60,
                                      [SECOND] = 1};
 
-/* 0001-01-01 and 9999-12-31. The day 0 was a Thursday. */
-enum { FIRST_DAY = -719162, LAST_DAY = 2932896, DAYS_SINCE_MONDAY = 3 };
-enum { REMEMBERED_DAYS = 1024 };
 static const char OUT_OF_RANGE[] = "is not a date in the years 1 to 9999";
-
-typedef struct {
-    int64_t day;
-    int64_t second;   /* of the day */
-    int64_t fraction; /* in the units of the type */
-} moment;
-
-RB_INLINE moment split_ticks(int64_t ticks, int64_t per_second) {
-    int64_t per_day = per_second * RB_SECONDS_PER_DAY;
-    int64_t rest = ticks % per_day;
-    uint64_t in_day = (uint64_t)(rest < 0 ? rest + per_day : rest);
-    return (moment){rb_floor_div(ticks, per_day), (int64_t)(in_day / (uint64_t)per_second),
-                    (int64_t)(in_day % (uint64_t)per_second)};
-}
-
-RB_INLINE moment moment_at(const rb_apply *call, int arg, int32_t row) {
-    const rb_type *type = &call->node->args[arg]->type;
-    if (type->kind == RB_DATE)
-        return (moment){.day = RB_VECTOR_AT(int32_t, call->args[arg], row)};
-    int64_t ticks = rb_arg_int(call, arg, row);
-    return type->unit == RB_NANOS ? split_ticks(ticks, rb_units_per_second(RB_NANOS))
-                                  : split_ticks(ticks, rb_units_per_second(RB_MICROS));
-}
 
 /* value.second may be any number of seconds. */
 RB_INLINE void store_moment(const rb_apply *call, int32_t row, moment value) {
     const rb_type *type = &call->node->type;
     int64_t day = value.day + rb_floor_div(value.second, RB_SECONDS_PER_DAY);
-    bool fits = day >= FIRST_DAY && day <= LAST_DAY;
+    bool fits = day >= RB_FIRST_DAY && day <= RB_LAST_DAY;
     if (!fits)
         rb_fault(call, row, OUT_OF_RANGE);
     if (type->kind == RB_DATE) {
@@ -70,123 +29,6 @@ RB_INLINE void store_moment(const rb_apply *call, int32_t row, moment value) {
     if (ticks != (int64_t)ticks)
         rb_fault(call, row, "is outside the years 1678 to 2261 that nanoseconds can count");
     ((int64_t *)call->values)[row] = (int64_t)ticks;
-}
-
-RB_INLINE int64_t days_since_monday(int64_t day) { return ((day + DAYS_SINCE_MONDAY) % 7 + 7) % 7; }
-
-RB_INLINE int64_t day_of_year(int64_t day) {
-    return day - rb_days_from_civil((rb_civil){rb_civil_from_days(day).year, 1, 1}) + 1;
-}
-
-RB_INLINE int64_t part_of(moment value, part which) {
-    switch (which) {
-    case YEAR:
-        return rb_civil_from_days(value.day).year;
-    case QUARTER:
-        return (rb_civil_from_days(value.day).month + 2) / 3;
-    case MONTH:
-        return rb_civil_from_days(value.day).month;
-    case WEEK: /* a week belongs to the year of its Thursday */
-        return (day_of_year(value.day - days_since_monday(value.day) + 3) + 6) / 7;
-    case DAY:
-        return rb_civil_from_days(value.day).day;
-    case HOUR:
-        return value.second / 3600;
-    case MINUTE:
-        return value.second / 60 % 60;
-    case SECOND:
-        return value.second % 60;
-    case DAY_OF_WEEK:
-        return days_since_monday(value.day) + 1;
-    case DAY_OF_YEAR:
-        return day_of_year(value.day);
-    default:
-        return value.day * RB_SECONDS_PER_DAY + value.second;
-    }
-}
-
-RB_INLINE void divide_rows(rb_vector ticks, int32_t rows, int64_t per_unit, int64_t *restrict out) {
-    for (int32_t row = 0; row < rows; row++) {
-        int64_t value = RB_VECTOR_AT(int64_t, ticks, row);
-        uint64_t before_epoch = (uint64_t)(value >> 63); /* mirrored, it rounds down too */
-        out[row] =
-            (int64_t)((((uint64_t)value ^ before_epoch) / (uint64_t)per_unit) ^ before_epoch);
-    }
-}
-
-/* An argument's whole days, or else seconds, since 1970. */
-RB_INLINE void count_from_epoch(const rb_apply *call, int arg, bool days, int64_t *restrict out) {
-    const rb_type *type = &call->node->args[arg]->type;
-    rb_vector values = call->args[arg];
-    int32_t rows = call->rows;
-    int64_t unit = days ? RB_SECONDS_PER_DAY : 1;
-    if (type->kind == RB_DATE)
-        for (int32_t row = 0; row < rows; row++)
-            out[row] = (int64_t)RB_VECTOR_AT(int32_t, values, row) * (RB_SECONDS_PER_DAY / unit);
-    else if (type->unit == RB_NANOS)
-        divide_rows(values, rows, rb_units_per_second(RB_NANOS) * unit, out);
-    else
-        divide_rows(values, rows, rb_units_per_second(RB_MICROS) * unit, out);
-}
-
-RB_INLINE void take_from_clock(int64_t *seconds, int32_t rows, part which) {
-    for (int32_t row = 0; row < rows; row++) {
-        int64_t day = rb_floor_div(seconds[row], RB_SECONDS_PER_DAY);
-        seconds[row] =
-            part_of((moment){.second = (uint32_t)(seconds[row] - day * RB_SECONDS_PER_DAY)}, which);
-    }
-}
-
-/* A batch seldom has many different days, and the calendar is consulted once for each. */
-static void take_from_calendar(int64_t *days, int32_t rows, part which) {
-    struct {
-        int64_t day;
-        int64_t part;
-    } known[REMEMBERED_DAYS];
-    for (int at = 0; at < REMEMBERED_DAYS; at++)
-        known[at].day = at + 1; /* which belongs elsewhere */
-    for (int32_t row = 0; row < rows; row++) {
-        size_t at = (uint64_t)days[row] % REMEMBERED_DAYS;
-        if (known[at].day != days[row]) {
-            known[at].day = days[row];
-            known[at].part = part_of((moment){.day = days[row]}, which);
-        }
-        days[row] = known[at].part;
-    }
-}
-
-static rb_status run_part(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
-    (void)ctx, (void)out;
-    part which = call->node->function->variant;
-    if (which != EPOCH && (which < HOUR || which > SECOND)) {
-        count_from_epoch(call, 0, true, call->values);
-        take_from_calendar(call->values, call->rows, which);
-        return RB_OK;
-    }
-    count_from_epoch(call, 0, false, call->values);
-    if (which == HOUR)
-        take_from_clock(call->values, call->rows, HOUR);
-    else if (which == MINUTE)
-        take_from_clock(call->values, call->rows, MINUTE);
-    else if (which == SECOND)
-        take_from_clock(call->values, call->rows, SECOND);
-    return RB_OK;
-}
-
-RB_INLINE rb_status write_name(rb_ctx *ctx, const rb_apply *call, int32_t row, rb_buffer *out) {
-    static const char *const MONTHS[] = {"January",   "February", "March",    "April",
-                                         "May",       "June",     "July",     "August",
-                                         "September", "October",  "November", "December"};
-    static const char *const DAYS[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
-                                       "Friday", "Saturday", "Sunday"};
-    part which = call->node->function->variant;
-    int64_t number = part_of(moment_at(call, 0, row), which);
-    const char *name = which == MONTH ? MONTHS[number - 1] : DAYS[number - 1];
-    return rb_buffer_add(ctx, out, name, strlen(name));
-}
-
-static rb_status run_name(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
-    return rb_write_rows(ctx, call, write_name, out);
 }
 
 /* Which year, month, hour and so on a moment lies in, counted from some origin. */
@@ -204,7 +46,7 @@ RB_INLINE int64_t ordinal_of(moment value, part unit) {
 /* The day of that month, or its last. */
 RB_INLINE int64_t day_in_month(int64_t month_ordinal, int32_t day) {
     if (month_ordinal < 0 || month_ordinal > 12L * 10000)
-        return LAST_DAY + 1;
+        return RB_LAST_DAY + 1;
     rb_civil date = {(int32_t)(month_ordinal / 12), (int32_t)(month_ordinal % 12) + 1, 0};
     date.day = RB_MIN(day, rb_days_in_month(date.year, date.month));
     return rb_days_from_civil(date);
@@ -264,7 +106,7 @@ static rb_status run_add(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
         int64_t amount = amount_at(call, 1, row) * direction;
         if (unit <= MONTH)
             value.day = day_in_month(ordinal_of(value, MONTH) + amount * MONTHS_IN[unit],
-                                     (int32_t)part_of(value, DAY));
+                                     rb_civil_from_days(value.day).day);
         else
             value.second += amount * SECONDS_IN[unit];
         store_moment(call, row, value);
@@ -289,7 +131,7 @@ static rb_status run_make_date(rb_ctx *ctx, const rb_apply *call, rb_column *out
         int64_t day = amount_at(call, 2, row);
         bool exists = month >= 1 && month <= 12 && day >= 1 &&
                       day <= rb_days_in_month((int32_t)year, (int32_t)month);
-        int64_t days = exists ? day_in_month(year * 12 + month - 1, (int32_t)day) : LAST_DAY + 1;
+        int64_t days = exists ? day_in_month(year * 12 + month - 1, (int32_t)day) : RB_LAST_DAY + 1;
         store_moment(call, row, (moment){.day = days});
     }
     return RB_OK;
@@ -362,24 +204,7 @@ static rb_status bind_diff(rb_ctx *ctx, rb_node *node) {
     return rb_coerce_as(ctx, node, 'd', &node->args[1]);
 }
 
-#define PART(name, takes, which)                                                                   \
-    RB_FUNCTION(name, 1, 1, takes, RB_INT64, run_part, .variant = (which))
-
 const rb_function rb_date_functions[] = {
-    PART("year", "d", YEAR),
-    PART("quarter", "d", QUARTER),
-    PART("month", "d", MONTH),
-    PART("week_of_year", "d", WEEK),
-    PART("day", "d", DAY),
-    PART("day_of_week", "d", DAY_OF_WEEK),
-    PART("day_of_year", "d", DAY_OF_YEAR),
-    PART("hour", "c", HOUR),
-    PART("minute", "c", MINUTE),
-    PART("second", "c", SECOND),
-    PART("epoch", "c", EPOCH),
-    PART("unix_timestamp", "c", EPOCH),
-    RB_FUNCTION("month_name", 1, 1, "d", RB_TEXT, run_name, .variant = MONTH),
-    RB_FUNCTION("day_name", 1, 1, "d", RB_TEXT, run_name, .variant = DAY_OF_WEEK),
     RB_FUNCTION("date_trunc", 2, 2, "td", RB_NULL, run_trunc, .bind = bind_trunc),
     RB_FUNCTION("date_add", 2, 3, "dit", RB_NULL, run_add, .bind = bind_add, .variant = 1),
     RB_FUNCTION("date_sub", 2, 3, "dit", RB_NULL, run_add, .bind = bind_add, .variant = -1),

@@ -57,8 +57,9 @@ struct rb_function {
 
 /* Each ends with an entry that has no name. */
 extern const rb_function rb_arithmetic_functions[], rb_cast_functions[], rb_choice_functions[],
-    rb_comparison_functions[], rb_date_functions[], rb_hash_functions[], rb_list_functions[],
-    rb_logic_functions[], rb_rounding_functions[], rb_search_functions[], rb_text_functions[];
+    rb_comparison_functions[], rb_date_functions[], rb_date_part_functions[], rb_hash_functions[],
+    rb_list_functions[], rb_logic_functions[], rb_rounding_functions[], rb_search_functions[],
+    rb_text_functions[];
 
 /* In any letter case; NULL if there is none. */
 const rb_function *rb_function_find(const char *name);

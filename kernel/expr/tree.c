@@ -1,14 +1,6 @@
 #include "kernel/expr/bind.h"
 #include "kernel/text/ascii.h"
 
-rb_status rb_text_constant(rb_ctx *ctx, rb_bytes text, rb_column *out) {
-    int32_t *offsets;
-    RB_NEW(ctx, offsets, 2);
-    offsets[1] = (int32_t)text.size;
-    *out = (rb_column){.values = text.data, .offsets = offsets};
-    return RB_OK;
-}
-
 bool rb_number_type(rb_bytes text, rb_type *type) {
     rb_number number;
     if (!rb_number_scan(rb_trimmed(text), '.', &number) || number.grouped)

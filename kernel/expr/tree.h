@@ -60,7 +60,5 @@ static inline int64_t rb_node_integer(const rb_node *node) {
     return rb_int_at(node->type.kind, &node->value, 0);
 }
 
-/* A column of one row that refers to `text`. */
-RB_CHECKED rb_status rb_text_constant(rb_ctx *ctx, rb_bytes text, rb_column *out);
 /* The type that `text` has as a number, if it is shaped like one. */
 bool rb_number_type(rb_bytes text, rb_type *type);

@@ -184,12 +184,9 @@ static rb_status arrange_taken(rb_ctx *ctx, const rb_lookup_spec *spec, const rb
 
 /* A taken column that cannot hold the value stays NULL, but one of them must. */
 static rb_status make_stand_ins(rb_ctx *ctx, lookup_plan *plan, const rb_field *taken) {
-    rb_bytes text = rb_bytes_of(plan->spec.missing_value);
-    int32_t *offsets;
-    RB_NEW(ctx, offsets, 2);
-    offsets[1] = (int32_t)text.size;
     rb_field given = {.name = "--missing", .type = RB_TYPE(RB_TEXT)};
-    rb_column value = {.values = text.data, .offsets = offsets};
+    rb_column value;
+    RB_TRY(rb_text_constant(ctx, rb_bytes_of(plan->spec.missing_value), &value));
     RB_ALLOC(ctx, plan->stand_ins, plan->spec.take.count);
     bool any_holds = false;
     for (int i = 0; i < plan->spec.take.count; i++) {

@@ -12,6 +12,8 @@ typedef struct {
 
 enum { RB_SECONDS_PER_DAY = 86400, RB_DAYS_PER_ERA = 146097, RB_ERA_TO_EPOCH_DAYS = 719468 };
 
+enum { RB_FIRST_DAY = -719162, RB_LAST_DAY = 2932896 }; /* of the years 1 to 9999 */
+
 static inline int64_t rb_floor_div(int64_t value, int64_t by) {
     return value / by - (value % by < 0);
 }

@@ -2,37 +2,14 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include <cmocka.h>
 
 #include "io/system/file.h"
 #include "io/system/limits.h"
+#include "tests/unit/support/scratch.h"
 
-typedef struct {
-    rb_env env;
-    rb_error error;
-    rb_ctx ctx;
-    char folder[32];
-} fixture;
-
-static int set_up(void **state) {
-    fixture *self = *state = malloc(sizeof *self);
-    *self = (fixture){.folder = "/tmp/rabbet-limits-XXXXXX"};
-    return !mkdtemp(self->folder) || chdir(self->folder) != 0 ||
-           rb_env_begin(&self->env, 1, INT64_MAX, &self->error, &self->ctx) != RB_OK;
-}
-
-static int tear_down(void **state) {
-    fixture *self = *state;
-    rb_status status = rb_path_remove(&self->ctx, self->folder);
-    rb_env_end(&self->env);
-    free(self);
-    return status != RB_OK;
-}
-
-static void put(fixture *self, const char *folder, const char *name, const char *text) {
+static void put(scratch *self, const char *folder, const char *name, const char *text) {
     assert_int_equal(rb_folder_make(&self->ctx, folder, false), RB_OK);
     FILE *file = fopen(rb_arena_printf(self->ctx.arena, "%s/%s", folder, name), "w");
     assert_non_null(file);
@@ -70,9 +47,9 @@ static void there_may_be_no_limit(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(the_tightest_ancestor_counts, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_version_1_container_sees_only_its_top, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(there_may_be_no_limit, set_up, tear_down),
+        SCRATCH_TEST(the_tightest_ancestor_counts),
+        SCRATCH_TEST(a_version_1_container_sees_only_its_top),
+        SCRATCH_TEST(there_may_be_no_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
