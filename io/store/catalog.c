@@ -20,7 +20,7 @@ static const char schema_sql[] =
     "CREATE TABLE states(name TEXT, number INTEGER, manifest BLOB, checksum INTEGER,"
     " PRIMARY KEY(name, number)) WITHOUT ROWID;"
     "CREATE TABLE tables(name TEXT PRIMARY KEY, number INTEGER) WITHOUT ROWID;"
-    "PRAGMA application_id = 0x52424254; PRAGMA user_version = 1";
+    "PRAGMA application_id = 0x52424254";
 
 #define SELECT_COMMITS "SELECT id, seconds, command, tables, report, checksum FROM commits"
 
@@ -302,6 +302,10 @@ rb_status rb_catalog_begin(rb_ctx *ctx, rb_catalog *catalog, rb_commit_entry *en
     RB_TRY(check_version(ctx, catalog, &empty));
     if (empty)
         RB_TRY(execute(ctx, catalog, schema_sql));
+    /* The files of older formats stay as they are, but those of this commit are of the newest. */
+    const char *stamp;
+    RB_FORMAT(ctx, stamp, "PRAGMA user_version = %d", RB_FORMAT_VERSION);
+    RB_TRY(execute(ctx, catalog, stamp));
     RB_TRY(query(ctx, catalog, read_number, &entry->id,
                  "SELECT ifnull(max(id), 0) + 1 FROM commits", ""));
     return query(ctx, catalog, NULL, NULL, "INSERT INTO commits VALUES(?, ?, ?, ?, ?, ?)", "iittti",

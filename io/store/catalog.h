@@ -4,7 +4,7 @@
 
 #include "io/store/manifest.h"
 
-enum { RB_FORMAT_VERSION = 1 };
+enum { RB_FORMAT_VERSION = 2 };
 #define RB_CATALOG_NAME "catalog.sqlite"
 
 typedef struct rb_catalog rb_catalog;

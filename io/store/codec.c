@@ -52,6 +52,7 @@ void rb_codec_text(rb_codec *codec, const char **text) {
     int size = codec->reading ? 0 : (int)strlen(*text);
     char *letters = rb_codec_array(codec, &size, (char *)*text, 1);
     rb_codec_bytes(codec, letters, (size_t)size);
+    rb_codec_require(codec, !letters || strlen(letters) == (size_t)size);
     *text = letters ? letters : "";
 }
 

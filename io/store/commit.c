@@ -1,6 +1,7 @@
 /* Making changes durable, and letting go of what is no longer needed. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -112,6 +113,16 @@ static rb_status list_unsynced(rb_ctx *ctx, const table_commit *self, path_list 
     if (entry->table.store->last_commit == 0 && access(parent, R_OK) == 0)
         RB_TRY(add_path(ctx, list, parent));
     return add_path(ctx, list, entry->table.store->folder);
+}
+
+/* The end of the call would spend this time too, and now the disk is still at work. */
+static void unmap_pages(const rb_store *store) {
+    for (const rb_table_entry *entry = store->entries; entry; entry = entry->next)
+        for (int i = 0; i < entry->open_count; i++)
+            for (int stripe = 0; stripe < entry->open[i]->ref.stripes; stripe++) {
+                rb_bytes file = entry->open[i]->files[stripe];
+                (void)madvise((void *)file.data, file.size, MADV_DONTNEED);
+            }
 }
 
 static rb_status sync_path(rb_ctx *ctx, void *state, int64_t part) {
@@ -239,6 +250,7 @@ rb_status rb_store_commit(rb_ctx *ctx, rb_store *store, const char *command, con
     RB_TRY(rb_names_join(ctx, names, &entry.tables));
 
     rb_phase(ctx, "sync", NULL);
+    unmap_pages(store);
     path_list unsynced = {0};
     for (int i = 0; i < names.count; i++)
         RB_TRY(list_unsynced(ctx, &tables[i], &unsynced));

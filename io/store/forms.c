@@ -60,8 +60,6 @@ rb_status rb_forms_begin(rb_ctx *ctx, rb_schema stored, bool has_ids, rb_forms *
     return add_form(ctx, *out, NULL);
 }
 
-const rb_form *rb_forms_plain(const rb_forms *self) { return &self->forms[0]; }
-
 /* Together they may take an eighth of the memory that is left. */
 static rb_status begin_dictionaries(rb_ctx *owner, rb_forms *self) {
     rb_dictionary **dictionaries;
@@ -93,15 +91,18 @@ static rb_status measure(rb_ctx *ctx, const rb_forms *self, const rb_batch *batc
             RB_TRY(rb_dictionary_encode(ctx, self->dictionaries[i], &batch->columns[i], batch->rows,
                                         &codes[i]));
         widths[i] = codes[i].values ? codes[i].width : AS_IT_IS;
-        if (rb_kind_narrows(self->stored.fields[i].type.kind) && !(self->has_ids && i == 0))
-            widths[i] = rb_narrowest_width(&batch->columns[i], batch->rows);
+        const rb_column *column = &batch->columns[i];
+        if (!rb_kind_narrows(self->stored.fields[i].type.kind))
+            continue;
+        int32_t narrowest = rb_narrowest_width(column, batch->rows);
+        widths[i] = narrowest < column->width ? narrowest : AS_IT_IS;
     }
     return RB_OK;
 }
 
 rb_status rb_forms_shrink(rb_ctx *ctx, rb_forms *self, rb_batch *batch, const rb_form **form) {
     rb_ctx owner = rb_ctx_in(ctx, self->arena);
-    *form = rb_forms_plain(self);
+    *form = &self->forms[0];
     pthread_mutex_lock(&self->lock);
     bool begins = !self->dictionaries && batch->rows >= LEAST_ROWS_FOR_FORM;
     rb_status status = begins ? begin_dictionaries(&owner, self) : RB_OK;

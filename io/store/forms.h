@@ -1,4 +1,4 @@
-/* The forms in which a segment's batches are written. int64 and decimal columns, but for an id,
+/* The forms in which a segment's batches are written. Integers, dates and decimals
  * become the narrowest integers that hold them, decimals unscaled. Rows without ids are only ever
  * scanned, so their text becomes dictionary codes where it repeats. An Arrow file has one schema,
  * so a batch that outgrows the form starts a wider one, in files of its own. */
@@ -18,7 +18,6 @@ typedef struct rb_forms rb_forms;
 
 /* The first form has the columns as they are, with booleans as bytes and nested values packed. */
 RB_CHECKED rb_status rb_forms_begin(rb_ctx *ctx, rb_schema stored, bool has_ids, rb_forms **out);
-const rb_form *rb_forms_plain(const rb_forms *self);
 
 /* Puts the batch's columns in the smallest form that is to be had. Thread-safe. */
 RB_CHECKED rb_status rb_forms_shrink(rb_ctx *ctx, rb_forms *self, rb_batch *batch,

@@ -17,7 +17,7 @@ static void code_shelf(rb_codec *codec, rb_shelf *shelf, int32_t kind) {
         rb_codec_require(codec, shelf->segments[i].shelf == kind && shelf->segments[i].stripes > 0);
 }
 
-/* This order is format version 1. */
+/* This order is part of the format. */
 static void code_manifest(rb_codec *codec, rb_manifest *manifest) {
     int64_t *const numbers[] = {
         &manifest->number,        &manifest->commit,         &manifest->until_commit,

@@ -135,11 +135,6 @@ static void start_writeback(const rb_file *file, const rb_batch_entry *entry) {
         (void)sync_file_range(file->fd, first, end - first, SYNC_FILE_RANGE_WRITE);
 }
 
-/* The other shelves are searched by their columns, and so keep them as they are. */
-static bool is_shrunk(rb_shelf_kind shelf) {
-    return shelf == RB_SHELF_ROWS || shelf == RB_SHELF_REWRITES || shelf == RB_SHELF_EVENTS;
-}
-
 static rb_status write_batch(rb_ctx *ctx, void *state, const rb_batch *given) {
     rb_segment_writer *self = state;
     rb_ctx owner = rb_ctx_in(ctx, self->arena);
@@ -150,9 +145,8 @@ static rb_status write_batch(rb_ctx *ctx, void *state, const rb_batch *given) {
     RB_ALLOC(ctx, batch.columns, self->stored.schema.count);
     for (int i = 0; i < self->stored.schema.count; i++)
         batch.columns[i] = slotted.columns[self->sources[i]];
-    const rb_form *form = rb_forms_plain(self->forms);
-    if (is_shrunk(self->ref.shelf))
-        RB_TRY(rb_forms_shrink(ctx, self->forms, &batch, &form));
+    const rb_form *form;
+    RB_TRY(rb_forms_shrink(ctx, self->forms, &batch, &form));
     rb_ipc_message message;
     RB_TRY(rb_ipc_encode_batch(ctx, &form->arrow.schema, &batch, &message));
     written_batch written = {

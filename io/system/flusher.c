@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { STEP_BYTES = 6 << 20 };
+enum { STEP_BYTES = 2 << 20 };
 
 struct rb_flusher {
     atomic_llong unsynced_bytes;

@@ -339,8 +339,10 @@ static void copy_widening(rb_chunks from, const rb_row *rows, int32_t count, cha
             value = rb_narrow_at(&from.chunks[rb_row_batch(rows[i])], rb_row_index(rows[i]));
         if (from.width == sizeof value)
             ((rb_int128 *)out)[i] = value;
-        else
+        else if (from.width == sizeof(int64_t))
             ((int64_t *)out)[i] = (int64_t)value;
+        else
+            ((int32_t *)out)[i] = (int32_t)value;
     }
 }
 

@@ -3,20 +3,25 @@
 #include "kernel/base/cpu.h"
 
 /* The highest bit that differs from the one below it is the last that a value needs. */
-RB_INLINE int32_t measure(const uint64_t *words, int32_t rows, int64_t words_per_row) {
+RB_INLINE int32_t measure(const void *values, int32_t rows, int32_t width) {
+    const uint64_t *words = values;
     uint64_t changes = 0;
     uint64_t beyond = 0;
     for (int64_t row = 0; row < rows; row++) {
-        uint64_t low = words[row * words_per_row];
+        uint64_t low =
+            width == 4 ? (uint64_t)((const int32_t *)values)[row] : words[row * (width / 8)];
         changes |= low ^ low << 1;
-        if (words_per_row == 2)
+        if (width == 16)
             beyond |= words[row * 2 + 1] + (low >> 63);
     }
     return beyond ? 16 : changes >> 32 ? 8 : changes >> 16 ? 4 : changes >> 8 ? 2 : 1;
 }
 
 RB_INLINE int32_t measure_column(const rb_column *column, int32_t rows) {
-    return column->width == 8 ? measure(column->values, rows, 1) : measure(column->values, rows, 2);
+    if (column->width == 4)
+        return measure(column->values, rows, 4);
+    return column->width == 8 ? measure(column->values, rows, 8)
+                              : measure(column->values, rows, 16);
 }
 
 RB_INLINE void resize(const void *restrict from, int32_t from_width, void *restrict to,
@@ -51,16 +56,18 @@ RB_INLINE void resize_beside(const rb_column *from, void *to, int32_t rows, int3
                              int32_t wide) {
     if (narrow == 1)
         resize_between(from, to, rows, 1, wide);
-    else if (narrow == 2)
+    else if (narrow == 2 || wide == 4)
         resize_between(from, to, rows, 2, wide);
-    else if (narrow == 4)
+    else if (narrow == 4 || wide == 8)
         resize_between(from, to, rows, 4, wide);
     else
         resize_between(from, to, rows, 8, wide);
 }
 
 RB_INLINE void resize_column(const rb_column *from, void *to, int32_t rows, int32_t width) {
-    if (RB_MAX(from->width, width) == 8)
+    if (RB_MAX(from->width, width) == 4)
+        resize_beside(from, to, rows, RB_MIN(from->width, width), 4);
+    else if (RB_MAX(from->width, width) == 8)
         resize_beside(from, to, rows, RB_MIN(from->width, width), 8);
     else
         resize_beside(from, to, rows, RB_MIN(from->width, width), 16);

@@ -31,9 +31,9 @@ rb_status rb_find_erased(rb_ctx *ctx, const rb_shape *shape, const rb_stack *era
         RB_TRY(rb_stack_locate(ctx, erased, (int64_t)digests[row].low, &found));
         if (found == RB_NO_ROW || (!digests[row].low && !digests[row].high))
             continue;
-        const rb_column *high;
-        RB_TRY(rb_stack_column(ctx, erased, rb_row_batch(found), 1, &high));
-        bool hit = (uint64_t)rb_id_at(high, rb_row_index(found)) == digests[row].high;
+        int64_t high;
+        RB_TRY(rb_stack_int(ctx, erased, 1, found, 0, &high));
+        bool hit = (uint64_t)high == digests[row].high;
         hits[row] |= hit;
         *count += hit;
     }

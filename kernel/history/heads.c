@@ -146,12 +146,9 @@ static rb_status key_matches(rb_ctx *ctx, const probe *self, int32_t row, rb_row
                              bool *matches) {
     const rb_stack *stack = self->heads->stack;
     *matches = true;
-    for (int i = 0; i < self->heads->shape->key_count && *matches; i++) {
-        const rb_column *stored;
-        RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(location), RB_HEADS_KEYS + i, &stored));
-        *matches = rb_compare(stack->schema.fields[RB_HEADS_KEYS + i].type.kind, &self->keys[i],
-                              row, stored, rb_row_index(location)) == 0;
-    }
+    for (int i = 0; i < self->heads->shape->key_count && *matches; i++)
+        RB_TRY(
+            rb_stack_equals(ctx, stack, RB_HEADS_KEYS + i, location, &self->keys[i], row, matches));
     return RB_OK;
 }
 

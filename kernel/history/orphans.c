@@ -1,7 +1,6 @@
 #include "kernel/history/orphans.h"
 
 #include "kernel/history/digest.h"
-#include "kernel/relational/compare.h"
 
 enum { AHEAD = 16 };
 
@@ -44,12 +43,13 @@ static rb_status index_batch(rb_ctx *ctx, void *state, int64_t batch) {
     for (int i = 0; i < shape->key_count; i++) {
         RB_TRY(rb_stack_column(ctx, self->stack, batch, RB_ROWS_DATA + shape->keys[i], &column));
         keys[i] = *column;
+        RB_TRY(rb_column_resize(ctx, &keys[i], rows,
+                                rb_type_width(&shape->data.schema.fields[shape->keys[i]].type)));
     }
     int64_t *from;
     RB_ALLOC(ctx, from, rows);
-    RB_TRY(rb_stack_column(ctx, self->stack, batch, RB_ROWS_FROM, &column));
     for (int32_t row = 0; row < rows; row++)
-        from[row] = rb_int_at(shape->time_type.kind, column, row);
+        RB_TRY(rb_stack_int(ctx, self->stack, RB_ROWS_FROM, rb_row_id(batch, row), 0, &from[row]));
     uint64_t *hashes;
     RB_TRY(hash_openings(ctx, shape, keys, from, rows, &hashes));
     for (int32_t row = 0; row < rows; row++) {
@@ -82,16 +82,12 @@ rb_status rb_orphans_index(rb_ctx *ctx, const rb_shape *shape, const rb_stack *s
 static rb_status is_same_opening(rb_ctx *ctx, const rb_orphans *self, rb_row orphan,
                                  const rb_column *keys, int64_t from, int32_t row, bool *same) {
     const rb_shape *shape = self->shape;
-    const rb_column *stored;
-    RB_TRY(rb_stack_column(ctx, self->stack, rb_row_batch(orphan), RB_ROWS_FROM, &stored));
-    *same =
-        !shape->history || rb_int_at(shape->time_type.kind, stored, rb_row_index(orphan)) == from;
-    for (int i = 0; i < shape->key_count && *same; i++) {
-        int column = RB_ROWS_DATA + shape->keys[i];
-        RB_TRY(rb_stack_column(ctx, self->stack, rb_row_batch(orphan), column, &stored));
-        *same = rb_compare(shape->rows.schema.fields[column].type.kind, &keys[i], row, stored,
-                           rb_row_index(orphan)) == 0;
-    }
+    int64_t start;
+    RB_TRY(rb_stack_int(ctx, self->stack, RB_ROWS_FROM, orphan, 0, &start));
+    *same = !shape->history || start == from;
+    for (int i = 0; i < shape->key_count && *same; i++)
+        RB_TRY(rb_stack_equals(ctx, self->stack, RB_ROWS_DATA + shape->keys[i], orphan, &keys[i],
+                               row, same));
     return RB_OK;
 }
 
@@ -123,9 +119,7 @@ rb_status rb_orphans_claim(rb_ctx *ctx, rb_orphans *orphans, const rb_column *ke
         sks[row] = RB_NO_ID;
         if (found == RB_NO_ROW)
             continue;
-        const rb_column *ids;
-        RB_TRY(rb_stack_column(ctx, orphans->stack, rb_row_batch(found), RB_ROWS_SK, &ids));
-        sks[row] = rb_id_at(ids, rb_row_index(found));
+        RB_TRY(rb_stack_int(ctx, orphans->stack, RB_ROWS_SK, found, RB_NO_ID, &sks[row]));
         rb_bit_set_shared(orphans->claimed, rb_stack_ordinal(orphans->stack, found));
     }
     return RB_OK;

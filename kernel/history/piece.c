@@ -6,7 +6,7 @@
 
 /* Small pieces stay in the cache. Those of a large batch are larger, so that gathering one finds
  * rows on neighbouring pages. They become the batches of a segment. */
-enum { PIECES = 160, SMALL_PIECE_ROWS = 4096, LARGE_PIECE_ROWS = 12288 };
+enum { PIECES = 32, SMALL_PIECE_ROWS = 4096, LARGE_PIECE_ROWS = 12288 };
 enum { LEAST_PIECE_ROWS = 16, PIECE_BYTES = 8 << 20 };
 
 rb_status rb_for_each_piece(rb_ctx *ctx, rb_merge *merge, const rb_table *kept, rb_piece_fn visit,
@@ -197,10 +197,7 @@ rb_status rb_follow_chain(rb_ctx *ctx, const rb_stack *stack, int previous_colum
         list->rows[list->count++] = row;
         if (limit == 1)
             break;
-        const rb_column *previous;
-        RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(row), previous_column, &previous));
-        id = rb_is_valid(previous, rb_row_index(row)) ? rb_id_at(previous, rb_row_index(row))
-                                                      : RB_NO_ID;
+        RB_TRY(rb_stack_int(ctx, stack, previous_column, row, RB_NO_ID, &id));
     }
     return RB_OK;
 }

@@ -40,26 +40,20 @@ static int64_t versions_to_read(const rb_piece *piece, int32_t k) {
 static rb_status read_version(rb_ctx *ctx, const rb_piece *piece, rb_row location,
                               rb_stored_version *version) {
     const rb_stored *stored = &piece->merge->stored;
-    const rb_column *columns[RB_ROWS_DATA];
-    for (int i = 0; i < RB_ROWS_DATA; i++)
-        RB_TRY(rb_stack_column(ctx, stored->rows, rb_row_batch(location), i, &columns[i]));
-    int32_t row = rb_row_index(location);
-    version->sk = rb_id_at(columns[RB_ROWS_SK], row);
-    version->number = (int32_t)rb_int_at(RB_INT32, columns[RB_ROWS_VERSION], row);
-    version->from = rb_int_at(piece->shape->time_type.kind, columns[RB_ROWS_FROM], row);
-    version->previous = rb_is_valid(columns[RB_ROWS_PREVIOUS], row)
-                            ? rb_id_at(columns[RB_ROWS_PREVIOUS], row)
-                            : RB_NO_ID;
+    int64_t number;
+    RB_TRY(rb_stack_int(ctx, stored->rows, RB_ROWS_SK, location, RB_NO_ID, &version->sk));
+    RB_TRY(rb_stack_int(ctx, stored->rows, RB_ROWS_VERSION, location, 0, &number));
+    RB_TRY(rb_stack_int(ctx, stored->rows, RB_ROWS_FROM, location, 0, &version->from));
+    RB_TRY(
+        rb_stack_int(ctx, stored->rows, RB_ROWS_PREVIOUS, location, RB_NO_ID, &version->previous));
+    version->number = (int32_t)number;
     version->to = RB_OPEN_END;
     rb_row end = RB_NO_ROW;
     if (piece->shape->history)
         RB_TRY(rb_stack_locate(ctx, stored->ends, version->sk, &end));
-    if (end == RB_NO_ROW)
-        return RB_OK;
-    const rb_column *ends;
-    RB_TRY(rb_stack_column(ctx, stored->ends, rb_row_batch(end), RB_ENDS_TO, &ends));
-    version->to = rb_id_at(ends, rb_row_index(end));
-    return RB_OK;
+    return end == RB_NO_ROW
+               ? RB_OK
+               : rb_stack_int(ctx, stored->ends, RB_ENDS_TO, end, RB_OPEN_END, &version->to);
 }
 
 /* Where a closed version ended is not known from its head, and does not matter. */

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include "kernel/column/narrow.h"
 #include "kernel/relational/compare.h"
 
 enum { NOT_LOADED, BEING_SET, LOADED };
@@ -12,8 +11,8 @@ rb_status rb_stack_prepare(rb_ctx *ctx, rb_stack *stack) {
     stack->arena = ctx->arena;
     RB_NEW(ctx, stack->starts, count + 1);
     RB_ALLOC(ctx, stack->runs, count + 1);
-    RB_ALLOC(ctx, stack->chunks, 2 * count * stack->schema.count);
-    RB_NEW(ctx, stack->ready, 2 * count * stack->schema.count);
+    RB_ALLOC(ctx, stack->chunks, count * stack->schema.count);
+    RB_NEW(ctx, stack->ready, count * stack->schema.count);
     stack->run_count = 0;
     for (int64_t batch = 0; batch < count; batch++) {
         stack->starts[batch + 1] = stack->starts[batch] + stack->spans[batch].rows;
@@ -35,8 +34,8 @@ static void keep_chunk(const rb_stack *stack, int64_t slot, rb_column loaded) {
         sched_yield();
 }
 
-rb_status rb_stack_stored_column(rb_ctx *ctx, const rb_stack *stack, int64_t batch, int column,
-                                 const rb_column **out) {
+rb_status rb_stack_column(rb_ctx *ctx, const rb_stack *stack, int64_t batch, int column,
+                          const rb_column **out) {
     int64_t slot = column * stack->batch_count + batch;
     *out = &stack->chunks[slot];
     if (stack->ready[slot] == LOADED)
@@ -48,23 +47,25 @@ rb_status rb_stack_stored_column(rb_ctx *ctx, const rb_stack *stack, int64_t bat
     return RB_OK;
 }
 
-static rb_status widen_column(rb_ctx *ctx, const rb_stack *stack, int64_t batch, int column,
-                              int64_t slot) {
-    const rb_column *stored;
-    RB_TRY(rb_stack_stored_column(ctx, stack, batch, column, &stored));
-    rb_ctx owner = rb_ctx_in(ctx, stack->arena);
-    rb_column wide = *stored;
-    RB_TRY(rb_column_resize(&owner, &wide, (int32_t)stack->spans[batch].rows,
-                            rb_type_width(&stack->schema.fields[column].type)));
-    keep_chunk(stack, slot, wide);
+rb_status rb_stack_int(rb_ctx *ctx, const rb_stack *stack, int column, rb_row row, int64_t none,
+                       int64_t *out) {
+    const rb_column *chunk;
+    RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(row), column, &chunk));
+    *out = rb_is_valid(chunk, rb_row_index(row)) ? rb_id_at(chunk, rb_row_index(row)) : none;
     return RB_OK;
 }
 
-rb_status rb_stack_column(rb_ctx *ctx, const rb_stack *stack, int64_t batch, int column,
-                          const rb_column **out) {
-    int64_t slot = (stack->schema.count + column) * stack->batch_count + batch;
-    *out = &stack->chunks[slot];
-    return stack->ready[slot] == LOADED ? RB_OK : widen_column(ctx, stack, batch, column, slot);
+rb_status rb_stack_equals(rb_ctx *ctx, const rb_stack *stack, int column, rb_row row,
+                          const rb_column *other, int32_t other_row, bool *equal) {
+    const rb_column *chunk;
+    RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(row), column, &chunk));
+    rb_kind kind = stack->schema.fields[column].type.kind;
+    int32_t own_row = rb_row_index(row);
+    if (rb_kind_narrows(kind) && rb_is_valid(chunk, own_row) && rb_is_valid(other, other_row))
+        *equal = rb_narrow_at(chunk, own_row) == rb_narrow_at(other, other_row);
+    else
+        *equal = rb_compare(kind, chunk, own_row, other, other_row) == 0;
+    return RB_OK;
 }
 
 rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column, const rb_row *rows,
@@ -78,7 +79,7 @@ rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column, const 
             continue;
         last_batch = rb_row_batch(rows[i]);
         const rb_column *chunk;
-        RB_TRY(rb_stack_stored_column(ctx, stack, last_batch, column, &chunk));
+        RB_TRY(rb_stack_column(ctx, stack, last_batch, column, &chunk));
         narrowed |= chunk->width < from.width;
         from.has_nulls |= chunk->validity != NULL;
     }
@@ -174,12 +175,9 @@ static rb_status ties_equal(rb_ctx *ctx, const rb_stack *stack, rb_row a, rb_row
     *equal = true;
     for (int i = 0; i < stack->tie_count && *equal; i++) {
         int column = stack->first_tie_column + i;
-        const rb_column *of_a;
         const rb_column *of_b;
-        RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(a), column, &of_a));
         RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(b), column, &of_b));
-        *equal = rb_compare(stack->schema.fields[column].type.kind, of_a, rb_row_index(a), of_b,
-                            rb_row_index(b)) == 0;
+        RB_TRY(rb_stack_equals(ctx, stack, column, a, of_b, rb_row_index(b), equal));
     }
     return RB_OK;
 }

@@ -2,7 +2,6 @@
  * rows that were never rewritten, the columns pass on without a copy. */
 #include <stdlib.h>
 
-#include "kernel/column/narrow.h"
 #include "kernel/history/stack.h"
 
 enum { LEAST_PART_ROWS = 8000 };
@@ -33,8 +32,7 @@ static rb_status slice_batch(rb_ctx *ctx, const scan *self, rb_row first, int32_
     RB_ALLOC(ctx, out->columns, self->schema.count);
     for (int i = 0; i < self->schema.count; i++) {
         const rb_column *whole;
-        RB_TRY(rb_stack_stored_column(ctx, self->stack, rb_row_batch(first), self->columns[i],
-                                      &whole));
+        RB_TRY(rb_stack_column(ctx, self->stack, rb_row_batch(first), self->columns[i], &whole));
         RB_TRY(rb_column_slice(ctx, whole, rb_row_index(first), rows, &out->columns[i]));
     }
     return widen_batch(ctx, self, out);

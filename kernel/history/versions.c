@@ -17,11 +17,8 @@ static rb_status find_ends(rb_ctx *ctx, const rb_stack *stack, const int64_t *sk
         while (next < found.count && found.ids[next] < sks[row])
             next++;
         ends[row] = RB_OPEN_END;
-        if (next == found.count || found.ids[next] != sks[row])
-            continue;
-        const rb_column *times;
-        RB_TRY(rb_stack_column(ctx, stack, rb_row_batch(found.rows[next]), RB_ENDS_TO, &times));
-        ends[row] = rb_id_at(times, rb_row_index(found.rows[next]));
+        if (next < found.count && found.ids[next] == sks[row])
+            RB_TRY(rb_stack_int(ctx, stack, RB_ENDS_TO, found.rows[next], RB_OPEN_END, &ends[row]));
     }
     return RB_OK;
 }

@@ -167,12 +167,12 @@ def test_a_lost_catalog_does_not_make_leftovers_of_the_files(rabbet):
 
 def test_a_newer_format_is_refused(rabbet):
     scenario = Scenario.prepare(rabbet, "job")
-    edit_catalog(scenario, "PRAGMA user_version = 2")
+    edit_catalog(scenario, "PRAGMA user_version = 3")
     before = contents(scenario.warehouse)
     new_table = ["merge", "dw/other", "keys.csv", "--key=id", "--date", DAYS[0]]
     for command in [*READS, ["check", "dw"], ["compact", "dw"], scenario.command, new_table]:
         message = rabbet(*command, status=FAILED).err
-        assert "format version 2" in message
+        assert "format version 3" in message
         assert "upgrade rabbet" in message
     assert contents(scenario.warehouse) == before
 
