@@ -1,13 +1,11 @@
 /* Parquet output. The part that makes a batch also encodes it, as a row group, while it is in
  * cache. Small batches wait, in order, until there are enough rows for one. */
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "io/arrow/foreign.h"
 #include "io/columnar/load.h"
+#include "io/columnar/pages.h"
 #include "io/writer.h"
 
-enum { LEAST_GROUP_ROWS = RB_BATCH_ROWS / 2, LEAST_GROUP_BYTES = 32 << 20, INT64_DIGITS = 18 };
+enum { LEAST_GROUP_ROWS = RB_BATCH_ROWS / 2, LEAST_GROUP_BYTES = 32 << 20 };
 
 typedef struct {
     rb_arena *arena; /* holds the copies; NULL while there are none */
@@ -33,37 +31,6 @@ static rb_status cannot_encode(rb_ctx *ctx, const rb_module_error *error) {
                           "write Arrow instead");
 }
 
-/* A dictionary costs a hash lookup a row, and pays only where values repeat. A sample with this
- * many repeats comes from about 8,000 distinct values or fewer. */
-static bool values_repeat(const rb_column *column, int32_t rows) {
-    enum { SAMPLE = 1024, ROWS_PER_REPEAT = 16, HASH_BITS = 1 << 16 };
-    uint8_t seen[HASH_BITS / 8] = {0};
-    int32_t sampled = 0;
-    int32_t repeats = 0;
-    for (int32_t row = 0; row < rows; row += rows / SAMPLE + 1) {
-        if (!rb_is_valid(column, row))
-            continue;
-        rb_bytes value = rb_bytes_at(column, row);
-        int64_t hash = (int64_t)(XXH3_64bits(value.data, value.size) % HASH_BITS);
-        repeats += rb_bit(seen, hash);
-        rb_bit_set(seen, hash);
-        sampled++;
-    }
-    return repeats * ROWS_PER_REPEAT > sampled;
-}
-
-/* Whole numbers are smaller and several times faster as bit-packed deltas than through Snappy. */
-static rb_module_encoding choose_encoding(const parquet_writer *writer, const rb_batch *batch,
-                                          int column) {
-    if (values_repeat(&batch->columns[column], batch->rows))
-        return RB_ENCODE_DICTIONARY;
-    const rb_type *type = &writer->schema->fields[column].type;
-    bool whole = rb_kind_is_integer(type->kind) ||
-                 (type->kind >= RB_DATE && type->kind <= RB_DURATION) ||
-                 (type->kind == RB_DECIMAL && type->precision <= INT64_DIGITS);
-    return whole && !writer->old_encodings ? RB_ENCODE_DELTAS : RB_ENCODE_PLAIN;
-}
-
 static rb_status offer_batches(rb_ctx *ctx, const rb_schema *schema, const rb_batch *batches,
                                int count, struct ArrowArray **out) {
     RB_TRY(rb_foreign_new_arrays(ctx, count, out));
@@ -78,13 +45,16 @@ static rb_status offer_batches(rb_ctx *ctx, const rb_schema *schema, const rb_ba
 
 static rb_status write_group(rb_ctx *ctx, const parquet_writer *writer, const rb_batch *batches,
                              int count) {
-    const rb_batch *largest = batches;
-    for (int index = 1; index < count; index++)
-        largest = batches[index].rows > largest->rows ? &batches[index] : largest;
-    rb_module_encoding *encodings;
-    RB_ALLOC(ctx, encodings, writer->schema->count);
-    for (int column = 0; column < writer->schema->count; column++)
-        encodings[column] = choose_encoding(writer, largest, column);
+    rb_row_group rows = {batches, count, writer->old_encodings};
+    rb_module_chunk *chunks;
+    rb_ctx scratch;
+    RB_ALLOC(ctx, chunks, writer->schema->count);
+    RB_TRY(rb_scope(ctx, &scratch));
+    for (int column = 0; column < writer->schema->count; column++) {
+        RB_TRY(rb_pages_encode(ctx, &scratch, &rows, column, &writer->schema->fields[column].type,
+                               &chunks[column]));
+        rb_arena_rewind(scratch.arena);
+    }
 
     struct ArrowArray *arrays;
     rb_module_group *group;
@@ -92,7 +62,7 @@ static rb_status write_group(rb_ctx *ctx, const parquet_writer *writer, const rb
     rb_module_error error;
     int64_t offset;
     RB_TRY(offer_batches(ctx, writer->schema, batches, count, &arrays));
-    if (!writer->module.encode(writer->encoder, arrays, count, encodings, &group, &bytes, &error))
+    if (!writer->module.encode(writer->encoder, arrays, count, chunks, &group, &bytes, &error))
         return cannot_encode(ctx, &error);
     RB_TRY(rb_defer(ctx, writer->module.close_group, group));
     struct iovec piece = {(void *)bytes.data, bytes.size};
@@ -172,7 +142,6 @@ static rb_status open_encoder(rb_ctx *ctx, parquet_writer *writer) {
 
 rb_status rb_parquet_write(rb_ctx *ctx, rb_stream *input, rb_outlet *outlet,
                            const rb_write_options *options) {
-
     parquet_writer *writer;
     RB_NEW(ctx, writer, 1);
     *writer = (parquet_writer){.schema = &input->schema,

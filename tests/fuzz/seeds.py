@@ -141,6 +141,12 @@ def job_seeds() -> Iterator[bytes]:
         yield path.read_bytes()
 
 
+def snappy_seeds() -> Iterator[bytes]:
+    counting = b"".join(number.to_bytes(8, "little") for number in range(200))
+    for plain in b"", b"ab" * 500, counting, (ROOT / "README.md").read_bytes()[:3000]:
+        yield pa.compress(plain, "snappy", asbytes=True)
+
+
 def store_seeds() -> Iterator[bytes]:
     """No damage yet, with room for it."""
     for choices in range(8):

@@ -2,7 +2,8 @@
 set(oldest_arrow 27)
 set(RABBET_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with pyarrow")
 
-add_library(rabbet_columnar MODULE module.cpp orc_file.cpp parquet_file.cpp read.cpp write.cpp)
+add_library(rabbet_columnar MODULE module.cpp orc_file.cpp parquet_column.cpp parquet_file.cpp
+                                   read.cpp write.cpp ../snappy.c)
 set_target_properties(rabbet_columnar PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                                  INSTALL_RPATH $ORIGIN)
 

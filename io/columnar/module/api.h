@@ -8,7 +8,7 @@
 #include "io/arrow/abi.h"
 
 #define RB_MODULE_FILE "librabbet_columnar.so"
-#define RB_MODULE_SYMBOL "rabbet_columnar_1"
+#define RB_MODULE_SYMBOL "rabbet_columnar_2"
 
 typedef struct {
     bool out_of_memory;
@@ -38,6 +38,24 @@ enum { RB_INT96_BYTES = 12, RB_JULIAN_DAY_OF_1970 = 2440588 };
 
 typedef enum { RB_ENCODE_PLAIN, RB_ENCODE_DICTIONARY, RB_ENCODE_DELTAS } rb_module_encoding;
 
+typedef struct {
+    rb_module_bytes packed; /* by Snappy */
+    int32_t plain_size;
+    int32_t rows;
+    rb_module_encoding encoding;
+} rb_module_page;
+
+/* A column of a row group. Without pages, the library encodes it and heeds only has_dictionary. */
+typedef struct {
+    rb_module_page *pages;
+    int page_count;
+    bool has_dictionary;
+    int32_t dictionary_count;
+    rb_module_bytes dictionary; /* not compressed */
+    int64_t nulls;
+    rb_module_bytes range[2]; /* the least and greatest value; without data if there is none */
+} rb_module_chunk;
+
 /* Functions return false on failure. A file and an encoder may be used by several threads. */
 typedef struct {
     bool (*open)(rb_module_bytes bytes, bool orc, struct ArrowSchema *schema,
@@ -56,8 +74,8 @@ typedef struct {
                          rb_module_error *error);
     /* Takes over the batches, and makes one row group whose bytes can lie anywhere in the file. */
     bool (*encode)(rb_module_encoder *encoder, struct ArrowArray *batches, int count,
-                   const rb_module_encoding *encodings, rb_module_group **out,
-                   rb_module_bytes *bytes, rb_module_error *error);
+                   const rb_module_chunk *chunks, rb_module_group **out, rb_module_bytes *bytes,
+                   rb_module_error *error);
     bool (*place)(rb_module_encoder *encoder, const rb_module_group *group, int64_t offset,
                   rb_module_error *error);
     void (*close_group)(void *group);

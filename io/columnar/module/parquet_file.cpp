@@ -1,34 +1,11 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/column_reader.h>
 #include <parquet/size_statistics.h>
 
-#include "io/columnar/module/file.hpp"
+#include "io/columnar/module/parquet_column.hpp"
 
 namespace rabbet {
 namespace {
-
-// Arrow would turn these into one unit for the whole file, losing either range or precision.
-Slice read_int96(parquet::Int96Reader &column, int64_t rows) {
-    arrow::FixedSizeBinaryBuilder builder(int96_type(), pool());
-    ARROW_RETURN_NOT_OK(builder.Reserve(rows));
-    std::vector<int16_t> levels(rows);
-    std::vector<parquet::Int96> values(rows);
-    int16_t present = column.descr()->max_definition_level();
-    while (int64_t left = rows - builder.length()) {
-        int64_t value_count = 0;
-        int64_t count = column.ReadBatch(left, levels.data(), nullptr, values.data(), &value_count);
-        if (!count)
-            break;
-        const parquet::Int96 *value = values.data();
-        for (int64_t row = 0; row < count; row++)
-            if (levels[row] == present)
-                builder.UnsafeAppend(reinterpret_cast<const uint8_t *>(value++));
-            else
-                builder.UnsafeAppendNull();
-    }
-    return builder.Finish();
-}
 
 void add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leaves) {
     if (field.is_leaf())
@@ -40,7 +17,7 @@ void add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leav
 class ParquetFile final : public rb_module_file {
   public:
     Status open(const std::shared_ptr<arrow::io::BufferReader> &bytes) override {
-        parquet::ReaderProperties checked(pool());
+        file = bytes->buffer();
         checked.set_page_checksum_verification(true);
         parquet::ArrowReaderProperties properties(/*use_threads=*/false);
         properties.set_pre_buffer(false);
@@ -56,9 +33,21 @@ class ParquetFile final : public rb_module_file {
             shape.slice_rows =
                 std::min(shape.slice_rows, rows_for_a_slice(group_rows(group), widest(group)));
         reader->set_batch_size(shape.slice_rows);
-        for (const auto &field : reader->manifest().schema_fields)
-            timestamps.push_back(is_int96(field) ? RB_LOCAL_INT96 : RB_NOT_INT96);
-        return reader->GetSchema(&schema);
+        ARROW_RETURN_NOT_OK(reader->GetSchema(&schema));
+        arrow::FieldVector fields = schema->fields();
+        for (size_t index = 0; index < fields.size(); index++) {
+            const auto &field = reader->manifest().schema_fields[index];
+            auto type = field.is_leaf() ? flat_type(*metadata->schema()->Column(field.column_index),
+                                                    fields[index]->type())
+                                        : nullptr;
+            is_flat.push_back(type != nullptr);
+            timestamps.push_back(type && type->Equals(int96_type()) ? RB_LOCAL_INT96
+                                                                    : RB_NOT_INT96);
+            if (type)
+                fields[index] = fields[index]->WithType(type);
+        }
+        schema = arrow::schema(std::move(fields));
+        return Status::OK();
     }
 
     int64_t group_rows(int64_t group) override {
@@ -68,13 +57,10 @@ class ParquetFile final : public rb_module_file {
     Result<Slices> slices(int64_t group, int field) override {
         std::vector<int> leaves;
         add_leaves(reader->manifest().schema_fields[field], leaves);
-        if (timestamps[field] != RB_NOT_INT96) {
-            auto column =
-                reader->parquet_reader()->RowGroup(static_cast<int>(group))->Column(leaves[0]);
-            return [column, rows = shape.slice_rows] {
-                return read_int96(static_cast<parquet::Int96Reader &>(*column), rows);
-            };
-        }
+        if (is_flat[field])
+            return flat_slices(
+                {*reader->parquet_reader(), checked, file, static_cast<int>(group), leaves[0]},
+                schema->field(field)->type(), shape.slice_rows);
         ARROW_ASSIGN_OR_RAISE(auto batches,
                               reader->GetRecordBatchReader({static_cast<int>(group)}, leaves));
         return slices_of(std::move(batches));
@@ -94,11 +80,9 @@ class ParquetFile final : public rb_module_file {
         return bytes;
     }
 
-    bool is_int96(const parquet::arrow::SchemaField &field) const {
-        return field.is_leaf() && metadata->schema()->Column(field.column_index)->physical_type() ==
-                                      parquet::Type::INT96;
-    }
-
+    std::shared_ptr<arrow::Buffer> file;
+    parquet::ReaderProperties checked{pool()};
+    std::vector<bool> is_flat; // by field
     std::unique_ptr<parquet::arrow::FileReader> reader;
     std::shared_ptr<parquet::FileMetaData> metadata;
 };
