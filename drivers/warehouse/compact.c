@@ -3,7 +3,8 @@
 #include "drivers/warehouse/draft.h"
 #include "kernel/history/versions.h"
 
-enum { FANOUT = 8, LEAST_SEGMENTS = 4, MOST_SEGMENTS = 20, LARGE_ENOUGH_BYTES = 8 << 20 };
+enum { FANOUT = 14, LEAST_SEGMENTS = 4, MOST_SEGMENTS = 32 };
+enum { LARGE_ENOUGH_BYTES = 1 << 20, NEVER_COPIED_BYTES = 64 << 20 };
 
 /* Rows and events hide nothing, so they are merged only to keep the files few. */
 static bool only_grows(rb_shelf_kind kind) {
@@ -28,6 +29,15 @@ static int first_due(rb_shelf shelf, rb_shelf_kind kind) {
             first = RB_MIN(first, i + FANOUT);
         newer += segment->rows;
     }
+    return first;
+}
+
+/* Copying large segments that hide nothing would only double their bytes while they are retained.
+ */
+static int first_worth_merging(rb_shelf shelf, rb_shelf_kind kind) {
+    int first = only_grows(kind) ? shelf.count : 0;
+    while (first > 0 && shelf.segments[first - 1].bytes < NEVER_COPIED_BYTES)
+        first--;
     return first;
 }
 
@@ -95,8 +105,9 @@ rb_status rb_draft_compact(rb_ctx *ctx, rb_draft *draft, bool whole) {
     if (is_folding_due(draft, whole))
         RB_TRY(fold_rewrites(&scope, draft));
     for (rb_shelf_kind kind = RB_SHELF_ROWS; kind < RB_SHELVES; kind++)
-        RB_TRY(merge_from(&scope, draft, kind,
-                          whole ? 0 : first_due(draft->state.shelves[kind], kind)));
+        RB_TRY(merge_from(
+            &scope, draft, kind,
+            (whole ? first_worth_merging : first_due)(draft->state.shelves[kind], kind)));
     rb_arena_reset(scope.arena);
     return RB_OK;
 }
@@ -105,5 +116,6 @@ rb_status rb_table_compact(rb_ctx *ctx, rb_txn *txn, const char *table) {
     rb_draft *draft;
     RB_TRY(rb_draft_require(ctx, txn, table, &draft));
     RB_TRY(rb_draft_compact(ctx, draft, true));
+    RB_TRY(rb_store_states(ctx, draft->stored, &(const rb_manifest *const *){NULL}, &(int){0}));
     return rb_draft_put(ctx, draft);
 }

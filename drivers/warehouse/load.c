@@ -138,6 +138,7 @@ static rb_status shelve_collected(rb_ctx *ctx, rb_draft *draft, rb_shelf_kind ki
     return rb_shelve_unsorted(ctx, draft, kind, rows);
 }
 
+/* Before the commit, so that no row is set aside without a trace. */
 static rb_status write_rejects(rb_ctx *ctx, const rb_load *load, const char *path) {
     rb_table *rows;
     rb_stream *stream;

@@ -90,8 +90,9 @@ static rb_status state_to_return_to(rb_ctx *ctx, const rb_draft *draft, int64_t 
     if (!draft->exists || draft->state.origin == RB_STATE_EMPTY)
         return RB_OK;
     const rb_manifest *const *states;
-    int count;
-    RB_TRY(rb_store_states(ctx, draft->stored, &states, &count));
+    int count = 0;
+    if (draft->state.origin != RB_STATE_UNREACHABLE)
+        RB_TRY(rb_store_states(ctx, draft->stored, &states, &count));
     *number = draft->stored->current->number;
     for (int i = 0; i < count; i++)
         if (states[i]->number == draft->state.origin)

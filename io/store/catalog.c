@@ -313,6 +313,12 @@ rb_status rb_catalog_begin(rb_ctx *ctx, rb_catalog *catalog, rb_commit_entry *en
                  checksum_of_commit(entry));
 }
 
+rb_status rb_catalog_oldest_number(rb_ctx *ctx, rb_catalog *catalog, const char *table,
+                                   int64_t *number) {
+    return query(ctx, catalog, read_number, number, "SELECT min(number) FROM states WHERE name = ?",
+                 "t", table);
+}
+
 rb_status rb_catalog_current_number(rb_ctx *ctx, rb_catalog *catalog, const char *table,
                                     int64_t *number) {
     *number = 0;

@@ -34,7 +34,9 @@ RB_CHECKED rb_status rb_catalog_check(rb_ctx *ctx, rb_catalog *catalog, int64_t 
 
 /* A write transaction, which makes the catalog if need be. Begin sets entry->id. */
 RB_CHECKED rb_status rb_catalog_begin(rb_ctx *ctx, rb_catalog *catalog, rb_commit_entry *entry);
-/* 0 if there is no such table. */
+/* Both give 0 if there is no such table. */
+RB_CHECKED rb_status rb_catalog_oldest_number(rb_ctx *ctx, rb_catalog *catalog, const char *table,
+                                              int64_t *number);
 RB_CHECKED rb_status rb_catalog_current_number(rb_ctx *ctx, rb_catalog *catalog, const char *table,
                                                int64_t *number);
 RB_CHECKED rb_status rb_catalog_put(rb_ctx *ctx, rb_catalog *catalog, const char *table,

@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "io/store/store_private.h"
 #include "kernel/text/calendar.h"
+
+enum { FEW_STATES = 64, SWEEPS_PER_RETENTION = 16 };
 
 /* What a commit does to one table. */
 typedef struct {
@@ -18,6 +21,32 @@ typedef struct {
 
 static bool has_changed(const rb_table_entry *entry) {
     return entry->state_count > entry->committed_count;
+}
+
+static bool may_hold_leftovers(const rb_table_entry *entry) {
+    struct stat mark;
+    const struct timespec *folder = &entry->folder_changed;
+    return fstatat(entry->lock->fd, RB_COMMITTED_MARK, &mark, 0) != 0 ||
+           (folder->tv_sec != mark.st_mtim.tv_sec ? folder->tv_sec > mark.st_mtim.tv_sec
+                                                  : folder->tv_nsec > mark.st_mtim.tv_nsec);
+}
+
+/* To tell which files are unneeded takes all retained states. Where those are many, only some
+ * commits read them, so that a commit costs the same however long the retention is. */
+static rb_status read_states_if_due(rb_ctx *ctx, rb_table_entry *entry) {
+    if (entry->has_all_states || !entry->committed_count)
+        return rb_store_read_states(ctx, entry);
+    const rb_manifest *before = entry->states[0];
+    const rb_manifest *after = entry->table.current;
+    int64_t oldest;
+    RB_TRY(rb_catalog_oldest_number(ctx, entry->table.store->catalog, entry->table.name, &oldest));
+    int64_t retained = before->number - oldest;
+    int64_t period = 1;
+    while (retained >= FEW_STATES && period * 2 <= retained / SWEEPS_PER_RETENTION)
+        period *= 2;
+    bool is_due = before->number / period != after->number / period ||
+                  before->retain_seconds != after->retain_seconds || may_hold_leftovers(entry);
+    return is_due ? rb_store_read_states(ctx, entry) : RB_OK;
 }
 
 static bool is_recent(const rb_manifest *state, const rb_manifest *current, int64_t now) {
@@ -183,8 +212,14 @@ static rb_status sweep(rb_ctx *ctx, const table_commit *self) {
     const rb_table_entry *entry = self->entry;
     const char *path;
     RB_FORMAT(ctx, path, "%s/" RB_COMMITTED_MARK, entry->table.folder);
-    RB_TRY(rb_file_open(ctx, path, O_RDONLY | O_CREAT, &(rb_file *){NULL}));
-    RB_TRY(remove_unneeded(ctx, self));
+    rb_file *mark;
+    RB_TRY(rb_file_open(ctx, path, O_RDONLY | O_CREAT, &mark));
+    if (entry->has_all_states)
+        RB_TRY(remove_unneeded(ctx, self));
+    for (int i = 0; i < entry->written_count && !entry->has_all_states; i++)
+        if (!find_needed(self, entry->written[i].id))
+            rb_store_remove_written(entry, &entry->written[i]);
+    (void)futimens(mark->fd, NULL);
     /* Erased bytes must not come back after a power cut. */
     return entry->revised ? rb_file_sync(ctx, entry->lock) : RB_OK;
 }
@@ -223,6 +258,7 @@ static rb_status plan(rb_ctx *ctx, const rb_store *store, int64_t now, table_com
     for (rb_table_entry *entry = store->entries; entry; entry = entry->next) {
         if (!has_changed(entry))
             continue;
+        RB_TRY(read_states_if_due(ctx, entry));
         RB_GROW(ctx, *tables, names->count, capacity);
         table_commit *table = &(*tables)[names->count];
         *table = (table_commit){.entry = entry};

@@ -6,7 +6,8 @@
 #include "io/system/blocks.h"
 #include "kernel/history/heads.h"
 
-enum { ONE_STRIPE_BYTES = 64 << 20 };
+/* A segment gains a file for each thread, but only one for every so many bytes. */
+enum { LANE_BYTES = 3 << 20 };
 
 typedef struct {
     int64_t sequence;
@@ -79,7 +80,7 @@ static rb_status write_pieces(rb_ctx *ctx, const rb_segment_writer *self, int64_
 /* Called with the lock held. */
 static rb_status place_batch(rb_ctx *owner, rb_segment_writer *self, const rb_form *form,
                              written_batch *batch) {
-    int lane = self->ref.bytes < ONE_STRIPE_BYTES ? 0 : owner->worker % RB_MAX_LANES;
+    int lane = owner->worker % (int)RB_MIN(self->ref.bytes / LANE_BYTES + 1, RB_MAX_LANES);
     int *known = &self->stripe_of[form->number][lane];
     int stripe = *known ? *known - 1 : self->ref.stripes;
     if (stripe == self->ref.stripes) {

@@ -59,15 +59,12 @@ static rb_status add_entry(rb_ctx *ctx, rb_store *store, const char *name, rb_ta
     return RB_OK;
 }
 
-/* Cannot allocate: it runs as the arena ends. */
-static void remove_written(const rb_table_entry *entry) {
-    for (int i = 0; i < entry->written_count; i++) {
-        char name[RB_SEGMENT_NAME_BYTES];
-        for (int stripe = 0; stripe < RB_MAX_STRIPES; stripe++) {
-            rb_segment_name(&entry->written[i], stripe, name);
-            if (unlinkat(entry->lock->fd, name, 0) != 0)
-                break;
-        }
+void rb_store_remove_written(const rb_table_entry *entry, const rb_segment_ref *written) {
+    char name[RB_SEGMENT_NAME_BYTES];
+    for (int stripe = 0; stripe < RB_MAX_STRIPES; stripe++) {
+        rb_segment_name(written, stripe, name);
+        if (unlinkat(entry->lock->fd, name, 0) != 0)
+            break;
     }
 }
 
@@ -76,8 +73,8 @@ static void remove_written(const rb_table_entry *entry) {
 static void release_table(void *resource) {
     const rb_table_entry *entry = resource;
     const rb_store *store = entry->table.store;
-    if (!store->may_have_committed)
-        remove_written(entry);
+    for (int i = 0; i < entry->written_count && !store->may_have_committed; i++)
+        rb_store_remove_written(entry, &entry->written[i]);
     if (entry->made_folder)
         rmdir(entry->table.folder);
     flock(entry->lock->fd, LOCK_UN);
@@ -108,7 +105,10 @@ static rb_status try_lock(rb_ctx *ctx, rb_table_entry *entry) {
     struct stat named;
     table->locked = fstat(entry->lock->fd, &held) == 0 && stat(table->folder, &named) == 0 &&
                     held.st_ino == named.st_ino && held.st_nlink > 0;
-    return table->locked ? rb_defer(ctx, release_table, entry) : RB_OK;
+    if (!table->locked)
+        return RB_OK;
+    entry->folder_changed = held.st_mtim;
+    return rb_defer(ctx, release_table, entry);
 }
 
 static rb_status lock_table(rb_ctx *ctx, rb_table_entry *entry) {
@@ -224,32 +224,41 @@ rb_status rb_store_require_whole(rb_ctx *ctx, rb_store *store) {
     return RB_OK;
 }
 
-static rb_status read_states(rb_ctx *ctx, rb_table_entry *entry) {
+rb_status rb_store_read_states(rb_ctx *ctx, rb_table_entry *entry) {
     const rb_store_table *table = &entry->table;
-    if (entry->states || !table->current)
+    const rb_manifest *committed =
+        rb_store_manifest_named(table->store->names, table->store->manifests, table->name);
+    if (entry->has_all_states || !committed) {
+        entry->has_all_states = true;
         return RB_OK;
+    }
     rb_ctx owner = rb_ctx_in(ctx, table->store->arena);
     rb_manifest *manifests;
     int count;
     RB_TRY(rb_catalog_states(&owner, table->store->catalog, table->name, &manifests, &count));
-    if (table->locked && manifests[count - 1].number != table->current->number) {
+    if (table->locked && manifests[count - 1].number != committed->number) {
         RB_TRY(require_unchanged(ctx, table));
         return RB_FAIL(ctx, RB_FAILED,
                        "%s/" RB_CATALOG_NAME " is damaged: its entries for %s disagree; restore it "
                        "from a backup",
                        table->store->folder, table->name);
     }
-    RB_ALLOC(&owner, entry->states, count);
-    for (int i = 0; i < count; i++)
-        entry->states[i] = &manifests[i];
-    entry->state_count = entry->state_capacity = entry->committed_count = count;
+    int put = entry->state_count - entry->committed_count;
+    rb_manifest **states;
+    RB_ALLOC(&owner, states, count + put);
+    for (int i = 0; i < count + put; i++)
+        states[i] = i < count ? &manifests[i] : entry->states[entry->committed_count + i - count];
+    entry->states = states;
+    entry->committed_count = count;
+    entry->state_count = entry->state_capacity = count + put;
+    entry->has_all_states = true;
     return RB_OK;
 }
 
 rb_status rb_store_states(rb_ctx *ctx, rb_store_table *table, const rb_manifest *const **states,
                           int *count) {
     rb_table_entry *entry = (rb_table_entry *)table;
-    RB_TRY(read_states(ctx, entry));
+    RB_TRY(rb_store_read_states(ctx, entry));
     *states = (const rb_manifest *const *)entry->states;
     *count = entry->state_count;
     return RB_OK;
@@ -272,7 +281,11 @@ rb_status rb_store_put(rb_ctx *ctx, rb_store_table *table, const rb_manifest *ma
     rb_table_entry *entry = (rb_table_entry *)table;
     rb_ctx owner = rb_ctx_in(ctx, table->store->arena);
     RB_TRY(require_lock(ctx, table));
-    RB_TRY(read_states(ctx, entry));
+    if (!entry->states && table->current) {
+        RB_GROW(&owner, entry->states, entry->state_count, entry->state_capacity);
+        entry->states[entry->state_count++] = (rb_manifest *)table->current;
+        entry->committed_count = 1;
+    }
     rb_manifest *state;
     RB_NEW(&owner, state, 1);
     RB_TRY(copy_manifest(ctx, table->store, manifest, state));

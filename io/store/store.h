@@ -38,7 +38,9 @@ RB_CHECKED rb_status rb_store_find(rb_ctx *ctx, rb_store *store, const char *nam
 /* Fails if the folder holds a table that the catalog has lost. */
 RB_CHECKED rb_status rb_store_require_whole(rb_ctx *ctx, rb_store *store);
 
-/* The retained manifests, oldest first, those put since the last commit included. */
+/* The retained manifests, oldest first, those put since the last commit included. A commit that
+ * follows lets go of all that is no longer needed, which for many states it would do only at times.
+ */
 RB_CHECKED rb_status rb_store_states(rb_ctx *ctx, rb_store_table *table,
                                      const rb_manifest *const **states, int *count);
 /* Makes a copy of `manifest` the table's current state. */

@@ -137,10 +137,9 @@ static rb_status build_events(rb_ctx *ctx, void *state, int64_t first, int32_t c
     RB_TRY(rb_blank_batch(ctx, &piece->shape->events.schema, count, out));
     rb_column *columns = out->columns;
     columns[RB_EVENTS_ID] = rb_column_of(ids, sizeof *ids);
-    columns[RB_EVENTS_PREVIOUS] = rb_column_of(previous, sizeof *previous);
     columns[RB_EVENTS_OP] = rb_column_of(ops, sizeof *ops);
     columns[RB_EVENTS_TIME] = rb_column_of(times, sizeof *times);
-    RB_TRY(rb_null_where(ctx, previous, count, RB_NO_ID, &columns[RB_EVENTS_PREVIOUS]));
+    RB_TRY(rb_id_column(ctx, previous, count, &columns[RB_EVENTS_PREVIOUS]));
     RB_TRY(rb_pool_gather(ctx, &piece->controls, RB_EVENTS_ABSENT, 1, controls, count,
                           &columns[RB_EVENTS_ABSENT]));
     RB_TRY(rb_pool_gather(ctx, &piece->controls, RB_EVENTS_ORDER, piece->shape->order.count, orders,

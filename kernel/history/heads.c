@@ -1,5 +1,6 @@
 #include "kernel/history/heads.h"
 
+#include <limits.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -29,6 +30,9 @@ struct rb_heads {
     const rb_stack *stack;
     head_batch *batches;
     run_guide *guides;
+    /* May be NULL. By a hash's top bits: which runs may hold it, the oldest aside. */
+    uint8_t *holders;
+    int holder_shift;
 };
 
 RB_INLINE uint32_t checksum_of(const rb_head *head) {
@@ -113,6 +117,42 @@ rb_status rb_heads_open(rb_ctx *ctx, const rb_shape *shape, const rb_stack *stac
 
 const rb_stack *rb_heads_stack(const rb_heads *heads) { return heads->stack; }
 
+RB_INLINE uint8_t bit_of_run(int run) { return (uint8_t)(1U << run % CHAR_BIT); }
+
+RB_INLINE uint8_t *holders_of(const rb_heads *heads, int64_t hash) {
+    return &heads->holders[rb_hash_rank(hash) >> heads->holder_shift];
+}
+
+/* The records are verified, as a damaged hash would let an older head show through. */
+static rb_status note_holders(rb_ctx *ctx, void *state, int64_t part) {
+    const rb_heads *heads = state;
+    const rb_stack *stack = heads->stack;
+    int64_t batch = stack->runs[1] + part;
+    int run = 1;
+    while (stack->runs[run + 1] <= batch)
+        run++;
+    const rb_column *records;
+    RB_TRY(rb_stack_column(ctx, stack, batch, RB_HEADS_RECORD, &records));
+    for (int32_t row = 0; row < stack->spans[batch].rows; row++)
+        __atomic_fetch_or(holders_of(heads, ((const rb_head *)records->values)[row].hash),
+                          bit_of_run(run), __ATOMIC_RELAXED);
+    return RB_OK;
+}
+
+rb_status rb_heads_expect(rb_ctx *ctx, rb_heads *heads, int64_t probes) {
+    const rb_stack *stack = heads->stack;
+    if (stack->run_count < 3)
+        return RB_OK;
+    int64_t newer = stack->starts[stack->batch_count] - stack->starts[stack->runs[1]];
+    int shift = __builtin_clzll((uint64_t)newer) - 1;
+    int64_t slots = INT64_C(1) << (64 - shift);
+    if (probes * (stack->run_count - 1) < 2 * newer || slots > rb_memory_left(ctx) / 4)
+        return RB_OK;
+    heads->holder_shift = shift;
+    RB_NEW(ctx, heads->holders, slots);
+    return rb_parallel(ctx, stack->batch_count - stack->runs[1], note_holders, heads);
+}
+
 static rb_status fail_damaged(rb_ctx *ctx, const rb_heads *heads, int64_t batch) {
     const rb_loader *loader = &heads->stack->loader;
     return loader->fail_damaged(ctx, loader->state, batch);
@@ -140,6 +180,7 @@ typedef struct {
     int32_t batch; /* -1 if the run cannot hold the key */
     int32_t at;    /* its slot, and then the slot's first record */
     bool hit;
+    uint8_t holders;
 } cursor;
 
 static rb_status key_matches(rb_ctx *ctx, const probe *self, int32_t row, rb_row location,
@@ -199,8 +240,11 @@ static rb_status confirm_hits(rb_ctx *ctx, const probe *self, cursor *cursors, i
         RB_TRY(rb_stack_gather(ctx, stack, RB_HEADS_KEYS + key, hits, count, &stored));
         for (int32_t i = 0; i < count; i++)
             if (hits[i] != RB_NO_ROW &&
-                rb_compare(kind, &self->keys[key], cursors[i].row, &stored, i) != 0)
+                rb_compare(kind, &self->keys[key], cursors[i].row, &stored, i) != 0) {
+                self->locations[cursors[i].row] = RB_NO_ROW;
+                self->findings[cursors[i].row] = RB_FOUND_NOT_CURRENT;
                 RB_TRY(walk(ctx, self, &cursors[i], true));
+            }
     }
     return RB_OK;
 }
@@ -263,6 +307,40 @@ static void put_in_order(const int64_t *hashes, int32_t rows, cursor *cursors) {
             (cursor){.hash = hashes[row], .row = row};
 }
 
+/* Probes each run but the oldest for the keys that it may hold. */
+static rb_status probe_holders(rb_ctx *ctx, const probe *self, const cursor *all, int32_t rows) {
+    cursor *doubtful;
+    cursor *chosen;
+    RB_ALLOC(ctx, doubtful, rows);
+    RB_ALLOC(ctx, chosen, rows);
+    int32_t count = 0;
+    for (int32_t i = 0; i < rows; i++) {
+        __builtin_prefetch(holders_of(self->heads, all[RB_MIN(i + AHEAD, rows - 1)].hash));
+        uint8_t holders = *holders_of(self->heads, all[i].hash);
+        doubtful[count] = all[i];
+        doubtful[count].holders = holders;
+        count += holders != 0;
+    }
+    for (int run = self->heads->stack->run_count - 1; run > 0; run--) {
+        int32_t probes = 0;
+        for (int32_t i = 0; i < count; i++)
+            if (doubtful[i].holders & bit_of_run(run) &&
+                self->locations[doubtful[i].row] == RB_NO_ROW)
+                chosen[probes++] = doubtful[i];
+        RB_TRY(probe_run(ctx, self, run, chosen, probes));
+    }
+    return RB_OK;
+}
+
+static int32_t drop_found(const probe *self, cursor *cursors, int32_t count) {
+    int32_t left = 0;
+    for (int32_t i = 0; i < count; i++) {
+        cursors[left] = cursors[i];
+        left += self->locations[cursors[i].row] == RB_NO_ROW;
+    }
+    return left;
+}
+
 rb_status rb_heads_probe(rb_ctx *ctx, const rb_heads *heads, const rb_column *keys, int32_t rows,
                          rb_row *locations, const rb_digest *tracked, uint8_t *findings) {
     int64_t *hashes;
@@ -270,19 +348,19 @@ rb_status rb_heads_probe(rb_ctx *ctx, const rb_heads *heads, const rb_column *ke
     RB_TRY(rb_hash_stored_keys(ctx, heads->shape, keys, rows, &hashes));
     RB_ALLOC(ctx, pending, rows);
     put_in_order(hashes, rows, pending);
+    for (int32_t row = 0; row < rows; row++)
+        locations[row] = RB_NO_ROW;
+    memset(findings, RB_FOUND_NOT_CURRENT, (size_t)rows);
     probe self = {heads, keys, locations, tracked, findings};
-    for (int run = heads->stack->run_count - 1; run >= 0; run--) {
-        RB_TRY(probe_run(ctx, &self, run, pending, rows));
-        int32_t left = 0;
-        for (int32_t i = 0; i < rows; i++) {
-            pending[left] = pending[i];
-            left += !pending[i].hit;
-        }
-        rows = left;
+    int run = heads->stack->run_count - 1;
+    if (heads->holders) {
+        RB_TRY(probe_holders(ctx, &self, pending, rows));
+        rows = drop_found(&self, pending, rows);
+        run = 0;
     }
-    for (int32_t i = 0; i < rows; i++) {
-        locations[pending[i].row] = RB_NO_ROW;
-        findings[pending[i].row] = RB_FOUND_NOT_CURRENT;
+    for (; run >= 0; run--) {
+        RB_TRY(probe_run(ctx, &self, run, pending, rows));
+        rows = run ? drop_found(&self, pending, rows) : rows;
     }
     return RB_OK;
 }

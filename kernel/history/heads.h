@@ -32,6 +32,8 @@ typedef struct rb_heads rb_heads;
 RB_CHECKED rb_status rb_heads_open(rb_ctx *ctx, const rb_shape *shape, const rb_stack *stack,
                                    rb_heads **out);
 const rb_stack *rb_heads_stack(const rb_heads *heads);
+/* Prepares for about so many probes, where that pays. Not while others probe. */
+RB_CHECKED rb_status rb_heads_expect(rb_ctx *ctx, rb_heads *heads, int64_t probes);
 
 /* Unchanged means current, no placeholder, and with the tracked digest that the probe was given. */
 enum { RB_FOUND_NOT_CURRENT, RB_FOUND_CURRENT, RB_FOUND_UNCHANGED };

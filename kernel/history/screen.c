@@ -398,6 +398,9 @@ rb_status rb_merge_screen(rb_ctx *ctx, rb_merge *merge, rb_stream *batch, rb_sco
     const rb_stack *heads = rb_heads_stack(merge->stored.heads);
     screen self = {.merge = merge, .heads = heads};
     self.drops = heads->batch_count && !merge->by_arrival && !merge->placeholders;
+    bool names_all = merge->snapshot && batch->rows_guess < 0;
+    RB_TRY(rb_heads_expect(ctx, merge->stored.heads,
+                           names_all ? heads->starts[heads->batch_count] : batch->rows_guess));
     rb_ctx attempt;
     RB_TRY(rb_scope(ctx, &attempt));
     RB_TRY(screen_all(&attempt, &self, batch));

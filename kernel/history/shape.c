@@ -162,6 +162,15 @@ rb_status rb_null_where(rb_ctx *ctx, const int64_t *values, int32_t count, int64
     return RB_OK;
 }
 
+rb_status rb_id_column(rb_ctx *ctx, const int64_t *ids, int32_t count, rb_column *out) {
+    int64_t *values;
+    RB_ALLOC(ctx, values, count);
+    for (int32_t i = 0; i < count; i++)
+        values[i] = ids[i] == RB_NO_ID ? 0 : ids[i];
+    *out = rb_column_of(values, sizeof *values);
+    return rb_null_where(ctx, ids, count, RB_NO_ID, out);
+}
+
 rb_status rb_blank_batch(rb_ctx *ctx, const rb_schema *schema, int32_t rows, rb_batch *out) {
     out->rows = rows;
     RB_ALLOC(ctx, out->columns, schema->count);

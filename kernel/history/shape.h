@@ -107,6 +107,8 @@ RB_CHECKED rb_status rb_time_column(rb_ctx *ctx, const rb_shape *shape, const in
 /* Marks as NULL the rows where `values` holds `none`. */
 RB_CHECKED rb_status rb_null_where(rb_ctx *ctx, const int64_t *values, int32_t count, int64_t none,
                                    rb_column *column);
+/* NULL for RB_NO_ID, with a zero beneath that keeps the stored column narrow. */
+RB_CHECKED rb_status rb_id_column(rb_ctx *ctx, const int64_t *ids, int32_t count, rb_column *out);
 /* A batch of NULLs. */
 RB_CHECKED rb_status rb_blank_batch(rb_ctx *ctx, const rb_schema *schema, int32_t rows,
                                     rb_batch *out);

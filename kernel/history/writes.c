@@ -67,9 +67,7 @@ static rb_status build_rows(rb_ctx *ctx, void *state, int64_t first, int32_t cou
     if (shape->history) {
         columns[RB_ROWS_VERSION] = rb_column_of(rows->numbers + first, sizeof *rows->numbers);
         RB_TRY(rb_time_column(ctx, shape, rows->from + first, count, &columns[RB_ROWS_FROM]));
-        columns[RB_ROWS_PREVIOUS] = rb_column_of(rows->previous + first, sizeof *rows->previous);
-        RB_TRY(rb_null_where(ctx, rows->previous + first, count, RB_NO_ID,
-                             &columns[RB_ROWS_PREVIOUS]));
+        RB_TRY(rb_id_column(ctx, rows->previous + first, count, &columns[RB_ROWS_PREVIOUS]));
     }
     for (int begin = 0, end = 0; begin < shape->data.schema.count; begin = end) {
         rb_treatment source = source_of(shape, begin);
