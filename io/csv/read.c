@@ -207,15 +207,18 @@ static rb_status note_bad_rows(rb_ctx *ctx, const rb_csv_chunk *chunk, int32_t f
     return RB_OK;
 }
 
-/* A bad row's first field cannot have slipped, and is often the key that a snapshot needs. */
+/* A bad row's first field cannot have slipped, and is often the key that a snapshot needs. It has
+ * no say in the column's type, so the column is read again with it, and no fault counts. */
 static rb_status recover_first_cells(rb_ctx *ctx, const rb_csv_chunk *chunk, int32_t first,
-                                     int32_t rows, rb_cell *cells) {
+                                     int32_t rows, rb_reading reading, rb_cell *cells,
+                                     rb_column *out) {
     for (int32_t i = 0; i < chunk->bad_count; i++) {
         int32_t row = chunk->bad_rows[i].row;
         if (row >= first && row < first + rows)
             RB_TRY(rb_csv_first_cell(ctx, chunk, row, &cells[row - first]));
     }
-    return RB_OK;
+    reading.provisional = false;
+    return rb_cells_read(ctx, &reading, cells, &(rb_faults){.rows = rows, .rejects = true}, out);
 }
 
 static rb_status place_column(rb_ctx *ctx, const rb_csv_chunk *chunk, int32_t first, int32_t rows,
@@ -246,9 +249,9 @@ static rb_status make_batch(rb_ctx *ctx, void *state, int64_t first_row, int32_t
             continue;
         const csv_column *column = &input->columns[maker->source->columns[field]];
         RB_TRY(rb_csv_chunk_cells(ctx, chunk, field, first, rows, cells));
-        if (field == 0)
-            RB_TRY(recover_first_cells(ctx, chunk, first, rows, cells));
         RB_TRY(rb_cells_read(ctx, &column->reading, cells, &faults, next));
+        if (field == 0 && chunk->bad_count)
+            RB_TRY(recover_first_cells(ctx, chunk, first, rows, column->reading, cells, next));
         next += is_output(column);
     }
     if (faults.refusal)

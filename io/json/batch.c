@@ -2,6 +2,7 @@
 
 #include "io/json/decode.h"
 #include "kernel/text/format.h"
+#include "kernel/text/utf8.h"
 
 static const rb_field ENVELOPE[] = {
     {"_op", {.kind = RB_TEXT}, .role = RB_ROLE_ENVELOPE},
@@ -83,12 +84,28 @@ static rb_status print_trees(rb_ctx *ctx, rb_grid_column *column, int32_t rows) 
     return RB_OK;
 }
 
+static rb_status require_text(rb_ctx *ctx, const char *name, rb_cell *cells, rb_faults *faults) {
+    for (int32_t row = 0; row < faults->rows; row++) {
+        if (cells[row].form == RB_CELL_NULL || rb_utf8_is_valid(cells[row].data, cells[row].size))
+            continue;
+        cells[row].form = RB_CELL_NULL;
+        const char *reason;
+        RB_FORMAT(ctx, reason,
+                  "column %s: the event's bytes are not UTF-8 text; read the column as binary",
+                  name);
+        RB_TRY(rb_faults_add(ctx, faults, row, reason));
+    }
+    return RB_OK;
+}
+
 static rb_status read_data(rb_ctx *ctx, const rb_json_column *known, const rb_grid *grid,
                            rb_grid_column *column, rb_faults *faults, rb_column *out) {
     rb_reading reading = known->reading;
     if (rb_kind_is_nested(reading.field.type.kind))
         return read_nested(ctx, &reading, column, faults, out);
     RB_TRY(rb_decode_cells(ctx, grid->format, &known->rules, column->cells, faults));
+    if (reading.field.type.kind != RB_BINARY && column->has_bytes)
+        RB_TRY(require_text(ctx, reading.field.name, column->cells, faults));
     if (column->trees)
         RB_TRY(print_trees(ctx, column, faults->rows));
     /* An event's bytes are decoded already, and text is what takes them as they are. */

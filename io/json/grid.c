@@ -173,6 +173,7 @@ static rb_status put_odd_value(rb_ctx *ctx, rb_grid *grid, rb_grid_column *colum
     if (value->kind == RB_JSON_UNAVAILABLE)
         return RB_OK;
 
+    column->has_bytes |= column->declared && column->declared->type.kind == RB_BINARY;
     RB_TRY(pad_column(ctx, grid, column, row));
     if (rb_json_is_nested(value)) {
         if (!column->trees)

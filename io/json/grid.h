@@ -19,6 +19,7 @@ typedef struct rb_grid_column {
     /* A cell without data was not supplied. A nested value is a NULL cell with a tree. */
     rb_cell *cells;
     const rb_json_node **trees; /* NULL while there is none */
+    bool has_bytes;             /* some cell was decoded to bytes, which need not be UTF-8 */
     int32_t filled;
     int32_t capacity;
     int32_t gaps; /* not 0 if some row, of whatever kind, does not supply it */

@@ -499,6 +499,24 @@ def test_debezium_values_follow_their_schema(rabbet):
     assert "column price" in refusal(rabbet, lines(broken))
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda raw: with_schema(
+            debezium("c", {"v": base64.b64encode(raw).decode()}), v={"type": "bytes"}
+        ),
+        lambda raw: canal("INSERT", [{"v": raw.decode("latin-1")}], v="blob"),
+    ],
+    ids=["debezium", "canal"],
+)
+def test_bytes_are_text_only_if_they_are_utf8(rabbet, event):
+    good = event("é".encode())
+    assert read(rabbet, lines(good), "--types", "v=text")["v"].to_pylist() == ["é"]
+    message = refusal(rabbet, lines(good, event(b"\xff")), "--types", "v=text")
+    assert "line 2" in message
+    assert "column v: the event's bytes are not UTF-8" in message
+
+
 def test_debezium_without_a_schema_needs_to_be_told(rabbet):
     row = {"id": 1, "day": 19439, "at": 1679581805123, "price": unscaled(1999), "digits": "1234"}
     content = lines(debezium("c", row))

@@ -116,6 +116,18 @@ def test_bad_rows_go_to_rejects_with_their_lines(rabbet):
         assert mentions(" ".join(text for name, text in row.items() if name != "id"), *parts)
 
 
+@pytest.mark.parametrize(("last", "status"), [("", 0), ("1,114;a\n", REFUSED)])
+def test_a_ragged_row_has_no_say_in_what_is_ambiguous(rabbet, last, status):
+    rows = "".join(f"{number};a\n" for number in range(2000, 42_000))
+    rabbet.write("in.csv", "id;v\n" + rows + "9.99\n1.234\n" + last)
+    options = ["--key", "id", "--keep", "latest", "--types", "id=decimal(9,3)"]
+    result = rabbet("merge", "wh/t", "in.csv", *options, "--rejects", "bad.csv", status=status)
+    if last:
+        assert mentions(result.err, "line 40004", "1,114", "ambiguous")
+    else:
+        assert len(parse_csv((rabbet.folder / "bad.csv").read_text())) == 2
+
+
 def test_ambiguity_is_not_a_bad_row(rabbet):
     create(rabbet, date.min)
     result = load(rabbet, "id,v\n2,03/04/2020\n", "--rejects", "bad.csv", status=REFUSED)
