@@ -1,7 +1,7 @@
 #include "drivers/warehouse/draft.h"
 #include "kernel/relational/sort.h"
 
-enum { SORTED_BATCH_ROWS = 16384, MANY_HEADS = 1 << 20 };
+enum { SORTED_BATCH_ROWS = 16384, MANY_HEADS = 1 << 19 };
 
 const rb_layout *rb_shelf_layout(const rb_draft *draft, rb_shelf_kind kind) {
     switch (kind) {
