@@ -230,7 +230,8 @@ rb_status rb_columnar_open(rb_ctx *ctx, const rb_input_file *files, int count,
         columnar_reader *reader;
         RB_NEW(ctx, reader, 1);
         reader->module = module;
-        reader->chunks = (rb_arrow_chunks){.name = path, .load = load_slices, .state = reader};
+        reader->chunks =
+            (rb_arrow_chunks){.name = path, .load = load_slices, .state = reader, .costly = true};
         RB_TRY(rb_arrow_blame(ctx, path, open_file(ctx, reader, files[index].bytes, options)));
         RB_TRY(rb_arrow_chunks_open(ctx, &reader->chunks, options, &streams[index]));
     }

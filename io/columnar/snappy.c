@@ -15,13 +15,6 @@ RB_INLINE uint64_t load(const void *at, size_t size) {
     return word;
 }
 
-/* The two may overlap. */
-RB_INLINE void move_stride(void *to, const void *from) {
-    char held[STRIDE];
-    memcpy(held, from, STRIDE);
-    memcpy(to, held, STRIDE);
-}
-
 /* Expanding */
 
 typedef struct {
@@ -91,6 +84,13 @@ typedef struct {
     }
 static const meaning MEANINGS[] = {FOR_ALL(MEANING)};
 
+/* The two may overlap. */
+RB_INLINE void move_half(char *to, const char *from) {
+    char held[LONGEST_COPY / 2];
+    memcpy(held, from, sizeof held);
+    memcpy(to, held, sizeof held);
+}
+
 /* Whether an element is a literal cannot be predicted, so no branch depends on it. */
 static void expand_usual(expansion *work) {
     const uint8_t *in = work->in;
@@ -113,12 +113,9 @@ static void expand_usual(expansion *work) {
         from = __builtin_expect_with_probability(IS(tag, LITERAL), true, 0.5) ? literal : from;
         tag = __builtin_expect_with_probability(IS(tag, LITERAL), true, 0.5) ? after_literal
                                                                              : after_copy;
-        move_stride(out, from);
-        move_stride(out + STRIDE, from + STRIDE);
-        if (__builtin_expect(size > 2 * STRIDE, false)) {
-            move_stride(out + 2 * STRIDE, from + 2 * STRIDE);
-            move_stride(out + 3 * STRIDE, from + 3 * STRIDE);
-        }
+        move_half(out, from);
+        if (__builtin_expect(size > LONGEST_COPY / 2, false))
+            move_half(out + LONGEST_COPY / 2, from + LONGEST_COPY / 2);
         out += size;
     }
     work->in = in;
@@ -170,7 +167,7 @@ RB_INLINE char *put_literal(char *out, const char *from, size_t size, bool last)
         out += 3;
     }
     if (size <= STRIDE && !last)
-        move_stride(out, from);
+        memcpy(out, from, STRIDE);
     else
         memcpy(out, from, size);
     return out + size;

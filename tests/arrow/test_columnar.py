@@ -57,6 +57,11 @@ def test_row_groups_of_any_size_give_one_file_with_any_threads(rabbet, group_row
     assert 4 <= written.num_row_groups <= 5
 
 
+def test_a_slice_is_decoded_once_and_stays_one_batch(rabbet):
+    pq.write_table(long_table(70_000), rabbet.folder / "in.parquet")
+    assert [len(batch) for batch in converted(rabbet, "in.parquet").to_batches()] == [65536, 4464]
+
+
 def test_the_footer_lets_readers_skip_row_groups(rabbet):
     table = long_table(150_000)
     rabbet("convert", rabbet.write("in.arrow", ipc_bytes(table)), "-o", "out.parquet")
