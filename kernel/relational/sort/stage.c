@@ -3,7 +3,7 @@
 #include "kernel/relational/partition.h"
 
 /* Each stage passes over the whole table, and fewer would take more memory. */
-enum { LEAST_STAGES = 4, MOST_STAGES = 32 };
+enum { LEAST_STAGES = 6, MOST_STAGES = 32 };
 enum { LEAST_BYTES = 128 << 20, LEAST_ROW_BYTES = 32, SAMPLES = 64, PARTS_PER_THREAD = 4 };
 
 typedef struct {
