@@ -5,6 +5,7 @@
 
 #include "drivers/job/steps.h"
 #include "kernel/relational/operators.h"
+#include "kernel/reshape/tee.h"
 
 static const char EVENT_TIME[] = "_changed_at";
 static const char SINCE[] = "_current_since";
@@ -81,8 +82,7 @@ static rb_status keep_changed(rb_ctx *ctx, const rb_flow *flow, const rb_stamps 
     for (int i = 0; i < attributes.count; i++)
         if (rb_schema_find(&current->schema, attributes.items[i]) < 0)
             RB_TRY(rb_flow_set(ctx, flow, &current, attributes.items[i], "NULL"));
-    rb_join_spec unlike = {attributes, attributes, RB_JOIN_ANTI, .nulls_equal = true};
-    RB_TRY(rb_stream_join(ctx, *rows, current, &unlike, rows));
+    RB_TRY(rb_stream_changed(ctx, *rows, current, stamps->keys, attributes, rows));
     static const char *const from[] = {RB_INTERVAL_FROM};
     static const char *const since[] = {SINCE};
     rb_lookup_spec start = {.fact_keys = stamps->keys,
@@ -146,11 +146,9 @@ static rb_status add_event_time(rb_ctx *ctx, const rb_flow *flow, const rb_stamp
 }
 
 static rb_status remember(rb_ctx *ctx, const rb_flow *flow, const rb_stamps *stamps,
-                          rb_stream *rows, const rb_merge_spec *of_table) {
-    rb_names columns = stamps->keys;
-    for (int i = 0; i < stamps->columns.count; i++)
-        RB_TRY(rb_names_add(ctx, &columns, stamps->columns.items[i]));
-    RB_TRY(rb_stream_select(ctx, rows, columns, &rows));
+                          const rb_table *stamped, const rb_merge_spec *of_table) {
+    rb_stream *rows;
+    RB_TRY(rb_table_stream(ctx, stamped, &rows));
     const rabbet_merge_options *options = &of_table->options;
     rb_merge_spec spec = {.options = {.table = {.key = options->table.key,
                                                 .keep = "latest",
@@ -163,14 +161,16 @@ static rb_status remember(rb_ctx *ctx, const rb_flow *flow, const rb_stamps *sta
 
 rb_status rb_stamps_merge(rb_ctx *ctx, const rb_flow *flow, const rb_stamps *stamps,
                           rb_stream *rows, const rb_merge_spec *spec, rb_load_counts *counts) {
-    rb_table *all;
-    RB_TRY(rb_collect(ctx, rows, &all));
-    RB_TRY(rb_table_stream(ctx, all, &rows));
     rb_names stored;
     RB_TRY(rb_data_columns(ctx, &rows->schema, stamps->unstored, &stored));
     RB_TRY(rb_names_add(ctx, &stored, EVENT_TIME));
 
-    rb_stream *events = rows;
+    rb_names remembered = stamps->keys;
+    for (int i = 0; i < stamps->columns.count; i++)
+        RB_TRY(rb_names_add(ctx, &remembered, stamps->columns.items[i]));
+    rb_collector *passed;
+    rb_stream *events;
+    RB_TRY(rb_stream_tee(ctx, rows, remembered, &passed, &events));
     if (rb_plan_of(flow, flow->table)->standing.facts.loaded)
         RB_TRY(keep_changed(ctx, flow, stamps, &events));
     else
@@ -179,8 +179,10 @@ rb_status rb_stamps_merge(rb_ctx *ctx, const rb_flow *flow, const rb_stamps *sta
     RB_TRY(add_event_time(ctx, flow, stamps, spec->options.table.first_valid_from, &events));
     RB_TRY(rb_stream_select(ctx, events, stored, &events));
     RB_TRY(rb_keep_rows(ctx, &events));
+    rb_table *all;
+    RB_TRY(rb_collector_finish(ctx, passed, &all));
     RB_TRY(rb_table_merge(ctx, flow->txn, flow->table->name, events, spec, counts));
     counts->unchanged += all->rows - counts->read;
     counts->read = all->rows;
-    return remember(ctx, flow, stamps, rows, spec);
+    return remember(ctx, flow, stamps, all, spec);
 }

@@ -1,10 +1,11 @@
 #include "drivers/job/watermark.h"
 
 #include "kernel/relational/operators.h"
+#include "kernel/reshape/runs.h"
 
 static const char ID[] = "id" RB_COMPUTED;
 static const char INSIDE[] = "inside the window" RB_COMPUTED;
-static const char NEWEST[] = "newest";
+#define RESULT "result"
 
 struct rb_watermark {
     rb_term column;
@@ -47,10 +48,29 @@ static rb_status open_window(rb_ctx *ctx, const rb_flow *flow, const rb_watermar
     window->is_open = true;
     rb_table_facts facts;
     RB_TRY(rb_table_describe(ctx, flow->txn, watermark->table, &facts));
-    if (facts.exists)
-        RB_TRY(rb_table_note(ctx, flow->txn, watermark->table, watermark->note, &window->from));
-    if (!window->from || !watermark->seen)
-        return RB_OK;
+    return facts.exists
+               ? rb_table_note(ctx, flow->txn, watermark->table, watermark->note, &window->from)
+               : RB_OK;
+}
+
+/* The text that `expression` makes of RESULT, the aggregate of a column. */
+static rb_status summarize(rb_ctx *ctx, const rb_flow *flow, rb_stream *rows,
+                           rb_aggregate_kind kind, const char *column, const char *expression,
+                           const char **out) {
+    rb_aggregate aggregate = {kind, column, RESULT};
+    rb_table *one_row;
+    RB_TRY(rb_stream_group(ctx, rows, (rb_names){0}, &aggregate, 1, &rows));
+    RB_TRY(rb_flow_set(ctx, flow, &rows, RESULT, "%s", expression));
+    RB_TRY(rb_collect(ctx, rows, &one_row));
+    rb_bytes text = rb_bytes_at(&one_row->batches[0].columns[0], 0);
+    RB_ALLOCATED(ctx, *out, rb_arena_copy(ctx->arena, text.data, text.size));
+    return RB_OK;
+}
+
+/* Where the rows are fewer than the runs of ids, a look at them spares loading the older runs. */
+static rb_status load_seen(rb_ctx *ctx, const rb_flow *flow, const rb_watermark *watermark,
+                           rb_stream **rows, rb_runs *seen) {
+    rb_table_facts facts;
     RB_TRY(rb_table_describe(ctx, flow->txn, watermark->seen, &facts));
     if (!facts.exists)
         return RB_YAML_FAIL(ctx, watermark->id.yaml,
@@ -59,7 +79,16 @@ static rb_status open_window(rb_ctx *ctx, const rb_flow *flow, const rb_watermar
                             watermark->table);
     rb_stream *runs;
     RB_TRY(rb_table_scan(ctx, flow->txn, watermark->seen, &(rb_scan_spec){0}, &runs));
-    return rb_runs_add(ctx, &window->seen, runs, 0, 1);
+    if ((*rows)->rows_guess >= 0 && (*rows)->rows_guess < facts.rows) {
+        RB_TRY(rb_keep_rows(ctx, rows));
+        rb_stream *behind = *rows;
+        const char *oldest;
+        RB_TRY(rb_flow_where(ctx, flow, &behind, "\"%s\" IS NOT TRUE", INSIDE));
+        RB_TRY(summarize(ctx, flow, behind, RB_AGGREGATE_MIN, ID,
+                         "coalesce(" RESULT "::text, 'NULL')", &oldest));
+        RB_TRY(rb_flow_where(ctx, flow, &runs, "last >= %s", oldest));
+    }
+    return rb_runs_add(ctx, seen, runs, 0, 1);
 }
 
 static rb_status add_id(rb_ctx *ctx, const rb_flow *flow, const rb_watermark *watermark,
@@ -83,9 +112,10 @@ static rb_status keep_window(rb_ctx *ctx, const rb_flow *flow, const rb_watermar
         RB_TRY(
             rb_flow_set(ctx, flow, rows, INSIDE, "(%s\n) >= TIMESTAMP '%s'", column, window->from));
         RB_TRY(add_id(ctx, flow, watermark, rows, &id));
-        RB_TRY(rb_stream_outside_runs(ctx, *rows, window->seen, id,
-                                      rb_schema_find(&(*rows)->schema, INSIDE), &window->late,
-                                      rows));
+        rb_runs seen = {0};
+        RB_TRY(load_seen(ctx, flow, watermark, rows, &seen));
+        RB_TRY(rb_stream_outside_runs(
+            ctx, *rows, seen, id, rb_schema_find(&(*rows)->schema, INSIDE), &window->late, rows));
     } else if (window->from) {
         RB_TRY(rb_flow_where(ctx, flow, rows, "(%s\n) >= TIMESTAMP '%s'", column, window->from));
     }
@@ -109,18 +139,11 @@ static rb_status find_watermark(rb_ctx *ctx, const rb_flow *flow, const rb_water
     if (!watermark->takes_ahead)
         return rb_day_text(ctx, flow->day + 1, out);
     RB_TRY(rb_flow_add_term(ctx, flow, &watermark->column, &rows));
-    rb_aggregate *newest;
-    RB_NEW(ctx, newest, 1);
-    *newest = (rb_aggregate){RB_AGGREGATE_MAX, watermark->column.name, NEWEST};
-    RB_TRY(rb_stream_group(ctx, rows, (rb_names){0}, newest, 1, &rows));
-    RB_TRY(rb_flow_set(ctx, flow, &rows, NEWEST,
-                       "least(greatest(%s::timestamp, TIMESTAMP '%s'), $date + 1)::text", NEWEST,
-                       window->from ? window->from : "0001-01-01"));
-    rb_table *one_row;
-    RB_TRY(rb_collect(ctx, rows, &one_row));
-    rb_bytes text = rb_bytes_at(&one_row->batches[0].columns[0], 0);
-    RB_ALLOCATED(ctx, *out, rb_arena_copy(ctx->arena, text.data, text.size));
-    return RB_OK;
+    const char *bounded;
+    RB_FORMAT(ctx, bounded,
+              "least(greatest(" RESULT "::timestamp, TIMESTAMP '%s'), $date + 1)::text",
+              window->from ? window->from : "0001-01-01");
+    return summarize(ctx, flow, rows, RB_AGGREGATE_MAX, watermark->column.name, bounded, out);
 }
 
 bool rb_watermark_goes_by_rows(const rb_watermark *watermark) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "drivers/job/flow.h"
-#include "kernel/reshape/runs.h"
 
 typedef struct rb_watermark rb_watermark;
 
@@ -12,7 +11,6 @@ typedef struct {
     bool takes_ahead; /* rows after the end of the day, whatever the job says */
     bool is_open;
     const char *from; /* a timestamp; NULL on the first day */
-    rb_runs seen;
     atomic_llong late;
 } rb_window;
 

@@ -9,20 +9,22 @@ typedef struct {
     rb_rows open; /* the live rows without a choice so far */
     rb_row *ids;
     int only; /* the argument that every row chose, or -1 */
+    bool skips_nulls;
 } chooser;
 
 static rb_row id_in(const rb_apply *call, int arg, int32_t row) {
     return rb_row_id(arg, row & call->args[arg].mask);
 }
 
+/* Without `may_be_null`, only RB_NO_ROW gives NULL. */
 static rb_status gather_chosen(rb_ctx *ctx, const rb_apply *call, const rb_row *ids,
-                               rb_column *out) {
+                               bool may_be_null, rb_column *out) {
     rb_column *columns;
     RB_ALLOC(ctx, columns, call->node->count);
     rb_chunks from = {columns, .width = rb_type_width(&call->node->type)};
     for (int arg = 0; arg < call->node->count; arg++) {
         columns[arg] = call->args[arg].column;
-        from.has_nulls |= columns[arg].validity != NULL;
+        from.has_nulls |= may_be_null && columns[arg].validity != NULL;
     }
     return rb_gather(ctx, from, ids, call->rows, out);
 }
@@ -53,7 +55,7 @@ static rb_status end_choosing(rb_ctx *ctx, chooser *choice, rb_column *out) {
     rb_rows_remove(unchosen, live);
     rb_rows_add(unchosen, choice->open);
     RB_EACH_ROW(unchosen, row) { choice->ids[row] = RB_NO_ROW; }
-    return gather_chosen(ctx, call, choice->ids, out);
+    return gather_chosen(ctx, call, choice->ids, !choice->skips_nulls, out);
 }
 
 static rb_status take_branch(rb_ctx *ctx, chooser *choice, int arg, rb_rows rows) {
@@ -91,6 +93,7 @@ static rb_status run_case(rb_ctx *ctx, const rb_apply *lazy, rb_column *out) {
 static rb_status run_coalesce(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
     chooser choice;
     RB_TRY(begin_choosing(ctx, call, &choice));
+    choice.skips_nulls = true;
     for (int arg = 0; arg < call->node->count && rb_rows_any(choice.open); arg++) {
         rb_rows valid;
         RB_TRY(rb_evaluate_arg_in(ctx, call, arg, choice.open));
@@ -126,7 +129,7 @@ static rb_status run_elt(rb_ctx *ctx, const rb_apply *call, rb_column *out) {
     }
     for (int arg = 1; arg < node->count; arg++)
         RB_TRY(evaluate_where_chosen(ctx, call, arg, ids));
-    return gather_chosen(ctx, call, ids, out);
+    return gather_chosen(ctx, call, ids, true, out);
 }
 
 static void prefer_by_value(const rb_apply *call, int arg, rb_row *ids) {
@@ -218,7 +221,7 @@ static rb_status run_extreme(rb_ctx *ctx, const rb_apply *call, rb_column *out) 
             prefer_by_rank(call, arg, ranks, best, ids);
         else
             prefer_by_value(call, arg, ids);
-    return gather_chosen(ctx, call, ids, out);
+    return gather_chosen(ctx, call, ids, false, out);
 }
 
 static rb_status run_nullif(rb_ctx *ctx, const rb_apply *call, rb_column *out) {

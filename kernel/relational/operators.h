@@ -36,6 +36,11 @@ RB_CHECKED rb_status rb_stream_dedup(rb_ctx *ctx, rb_stream *input, const rb_ded
 RB_CHECKED rb_status rb_stream_diff(rb_ctx *ctx, rb_stream *old_rows, rb_stream *new_rows,
                                     rb_names keys, rb_stream **out);
 
+/* The rows whose key `known` lacks, or has with other values in the `compared` columns. No two
+ * known rows may have one key. */
+RB_CHECKED rb_status rb_stream_changed(rb_ctx *ctx, rb_stream *rows, rb_stream *known,
+                                       rb_names keys, rb_names compared, rb_stream **out);
+
 typedef enum { RB_MISSING_NULL, RB_MISSING_FAIL, RB_MISSING_DROP, RB_MISSING_VALUE } rb_missing;
 
 enum { RB_MISS_SAMPLES = 5 };

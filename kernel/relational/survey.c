@@ -111,6 +111,7 @@ rb_status rb_survey(rb_ctx *ctx, const rb_table *table, const int *columns, int 
         for (int i = 0; i < all.count; i++) {
             const rb_facet *seen = &all.by_batch[batch * all.count + i];
             rb_facet *whole = &all.facets[i];
+            whole->mingled |= whole->least <= whole->greatest && seen->least <= whole->greatest;
             whole->least = RB_MIN(whole->least, seen->least);
             whole->greatest = RB_MAX(whole->greatest, seen->greatest);
             share_prefix(&whole->shared, seen->shared);

@@ -20,6 +20,7 @@ typedef struct {
     const rb_column *chunks;
     uint64_t least;
     uint64_t greatest;
+    bool mingled;    /* some batch has a number that is not above all those of the earlier ones */
     rb_bytes shared; /* of text: the prefix of every value; NULL data until one is seen */
 } rb_facet;
 

@@ -37,16 +37,21 @@ static rb_status push_runs(rb_ctx *ctx, rb_sink sink, const rb_run *runs, int32_
 static void append_runs(rb_runs *runs, const rb_batch *batch, int first, int last) {
     const int64_t *firsts = batch->columns[first].values;
     const int64_t *lasts = batch->columns[last].values;
-    for (int32_t row = 0; row < batch->rows;) {
-        rb_run run = runs->count ? runs->items[--runs->count] : (rb_run){firsts[row], lasts[row]};
-        for (; row < batch->rows && firsts[row] >= run.first &&
-               (firsts[row] <= run.last || firsts[row] - 1 == run.last);
-             row++)
-            run.last = RB_MAX(run.last, lasts[row]);
-        runs->items[runs->count++] = run;
-        if (row < batch->rows)
-            runs->items[runs->count++] = (rb_run){firsts[row], lasts[row]};
+    rb_run *last_run = runs->items + RB_MAX(runs->count - 1, 0);
+    rb_run run = runs->count ? *last_run : (rb_run){firsts[0], lasts[0]};
+    for (int32_t row = 0, rows = batch->rows; row < rows; row++) {
+        /* Gaps come at random, so the loop has no branch. */
+        bool joins =
+            (firsts[row] >= run.first) &
+            ((firsts[row] <= run.last) | ((uint64_t)firsts[row] - 1 == (uint64_t)run.last));
+        *last_run = run;
+        last_run += !joins;
+        int64_t kept = -(int64_t)joins;
+        run.first = (run.first & kept) | (firsts[row] & ~kept);
+        run.last = (RB_MAX(run.last, lasts[row]) & kept) | (lasts[row] & ~kept);
     }
+    *last_run = run;
+    runs->count = last_run + 1 - runs->items;
 }
 
 typedef struct {

@@ -159,6 +159,24 @@ def test_watermark_takes_each_row_once_and_counts_late_ones(job):
     assert job.table("t") == "id 1 5 3 2 4 9"
 
 
+def test_a_few_rows_find_their_ids_among_many_that_were_loaded(job):
+    job.define("""
+        sources: {s: {days: changes, watermark: {column: at, id: id}}}
+        tables: {t: {from: s, select: id, append: }}
+    """)
+    for day, new, behind, late in [
+        (1, range(-3000, 3000, 3), [], []),
+        (2, [5000], [], []),
+        (3, [5001], [-3, -2, 0, 1, 2997, 5000], [-2, 1]),
+        (4, [], [1, 2, 5001], [2]),
+    ]:
+        lines = [f"{n},2024-01-0{day}" for n in new] + [f"{n},2023-01-01" for n in behind]
+        job.put(f"s/dt=2024-01-0{day}/a", "id,at " + " ".join(lines))
+        counts = job.report(day)["t"]
+        assert (counts["read"], counts["late"]) == (len(new) + len(late), len(late))
+    assert job.table("t").endswith(" 5000 5001 -2 1 2")
+
+
 def test_watermark_that_takes_rows_ahead_keeps_ties(job):
     job.define("""
         sources: {s: {watermark: {column: at, ahead: take}}}

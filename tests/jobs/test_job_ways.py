@@ -100,6 +100,27 @@ def test_changed_at_dates_a_version_by_the_part_that_changed(job):
     )
 
 
+@pytest.mark.parametrize("options", [(), ("--memory", "1MB", "--threads", "3")])
+def test_changed_at_versions_just_the_rows_that_differ(job, options):
+    job.define("tables: {t: {from: s, merge: {key: k, changed_at: at}}}")
+    draw = random.Random(1)
+    choices = {"n": ["1", "2", ""], "a": ["x", "xy", "y", ""], "b": ["z", "yz", ""]}
+    rows = {k: {name: draw.choice(each) for name, each in choices.items()} for k in range(30_000)}
+    for day in (1, 2, 3):
+        before = {k: dict(row) for k, row in rows.items()}
+        for k in draw.sample(sorted(rows), 600):
+            name = draw.choice(sorted(choices))
+            rows[k][name] = draw.choice(choices[name])
+        rows[-day] = dict(rows[0])
+        keys = sorted(rows) if day < 3 else draw.sample(sorted(rows), len(rows))
+        lines = (",".join([str(k), *rows[k].values(), f"2024-01-0{day}"]) for k in keys)
+        job.put("s", "k,n,a,b,at " + " ".join(lines))
+        counts = job.report(day, *options)["t"]
+        differing = sum(row != rows[k] for k, row in before.items())
+        expected = (1, differing) if day > 1 else (len(rows), 0)
+        assert (counts["inserted"], counts["versioned"], counts["read"]) == (*expected, len(rows))
+
+
 def test_accumulate(job):
     job.define("tables: {t: {from: s, accumulate: {key: k}}}")
     job.put("s", "k,a,b 1,5, 2,,7")

@@ -100,7 +100,8 @@ typedef struct {
     uint64_t tags[RB_BLOCK_ROWS]; /* 0 where a row cannot match */
 } search;
 
-typedef enum { FIND, VISIT, INSERT } purpose;
+/* To INSERT_ALONE, no other thread may have a key of the block, which spares a costly swap. */
+typedef enum { FIND, VISIT, INSERT, INSERT_ALONE } purpose;
 
 /* `slots` is a copy, in which the compiler can see which width is in use. */
 RB_INLINE void search_direct(const rb_slots *slots, int32_t rows, const uint64_t *entries,
@@ -117,6 +118,8 @@ RB_INLINE void search_direct(const rb_slots *slots, int32_t rows, const uint64_t
         if (aim == INSERT && value == 0 && slot != slots->count &&
             !rb_slot_swap(slots, slot, 0, entries[i]))
             value = rb_slot_load(slots, slot);
+        if (aim == INSERT_ALONE && value == 0 && slot != slots->count)
+            rb_slot_store(slots, slot, entries[i]);
         if (aim == VISIT && value != 0 && !(value & slots->seen_bit))
             rb_slot_store(slots, slot, value | slots->seen_bit);
         hits->payloads[i] = rb_slot_payload(slots, value);
@@ -364,5 +367,8 @@ void rb_slots_visit(const rb_slots *slots, const rb_key_block *block, rb_slot_hi
 
 void rb_slots_insert(rb_slots *slots, const rb_key_block *block, const uint64_t *entries,
                      rb_slot_hits *hits) {
-    search_block(slots, block, entries, INSERT, hits);
+    if (slots->numbering.facet_count == 1 && !slots->numbering.facets->mingled)
+        search_block(slots, block, entries, INSERT_ALONE, hits);
+    else
+        search_block(slots, block, entries, INSERT, hits);
 }

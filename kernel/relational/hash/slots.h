@@ -53,8 +53,8 @@ typedef struct {
 void rb_slots_find(const rb_slots *slots, const rb_key_block *block, rb_slot_hits *hits);
 /* The same, and sets the seen bits of the slots that it finds. */
 void rb_slots_visit(const rb_slots *slots, const rb_key_block *block, rb_slot_hits *hits);
-/* For a block of the table's own rows. A new key gets a slot with its row's entry, and a hit of
- * RB_NO_ROW. If no slot is left, `full` is set. */
+/* For a block of the table's own rows, of which one thread has each batch. A new key gets a slot
+ * with its row's entry, and a hit of RB_NO_ROW. If no slot is left, `full` is set. */
 void rb_slots_insert(rb_slots *slots, const rb_key_block *block, const uint64_t *entries,
                      rb_slot_hits *hits);
 
