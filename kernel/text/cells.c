@@ -1,9 +1,11 @@
 /* Converting a batch of cells: a tight loop for each type takes the plain spellings, and lists the
  * odd cells; the full scanners then read those, or say why they do not fit. */
+#include "kernel/base/cpu.h"
 #include "kernel/text/evidence.h"
 #include "kernel/text/format.h"
 #include "kernel/text/parse.h"
 #include "kernel/text/quick.h"
+#include "kernel/text/short_number.h"
 
 typedef struct {
     const rb_reading *reading;
@@ -109,7 +111,10 @@ RB_INLINE bool plain_cell(const plain_limits *limits, rb_kind kind, int width, r
     }
 }
 
-RB_INLINE void read_plain_as(conversion *work, rb_kind kind, int width) {
+typedef bool plain_fn(const plain_limits *limits, rb_kind kind, int width, rb_cell cell,
+                      void *value);
+
+RB_INLINE void read_plain_as(conversion *work, rb_kind kind, int width, plain_fn *read_cell) {
     const plain_limits limits = limits_of(work->reading);
     const rb_cell *cells = work->cells;
     char *value = work->values;
@@ -120,12 +125,40 @@ RB_INLINE void read_plain_as(conversion *work, rb_kind kind, int width) {
             memset(value, 0, (size_t)width);
             rb_bit_clear(work->validity, row);
         } else if (__builtin_expect(cell.form == limits.odd_form ||
-                                        !plain_cell(&limits, kind, width, cell, value),
+                                        !read_cell(&limits, kind, width, cell, value),
                                     false)) {
             work->odd_rows[work->odd_count++] = row;
         }
     }
 }
+
+#if RB_HAS_AVX2
+RB_TARGET_AVX2 RB_INLINE bool plain_number_avx2(const plain_limits *limits, rb_kind kind, int width,
+                                                rb_cell cell, void *value) {
+    rb_short_number number;
+    if (__builtin_expect(
+            !rb_short_number_read(cell, kind == RB_DECIMAL ? limits->mark : 0, &number), false))
+        return plain_cell(limits, kind, width, cell, value);
+    if (kind != RB_DECIMAL) {
+        memcpy(value, &number.digits, (size_t)width);
+        return number.digits >= limits->least && number.digits <= limits->greatest;
+    }
+    if (number.scale > limits->scale || number.scale < limits->least_scale ||
+        number.whole_count > limits->whole_digits)
+        return plain_cell(limits, kind, width, cell, value);
+    *(rb_int128 *)value = (rb_int128)number.digits * (int64_t)limits->last_digit[number.scale];
+    return true;
+}
+
+RB_TARGET_AVX2 static void read_numbers_avx2(conversion *work, rb_kind kind, int width) {
+    if (kind == RB_DECIMAL)
+        read_plain_as(work, RB_DECIMAL, sizeof(rb_int128), plain_number_avx2);
+    else if (width == 8)
+        read_plain_as(work, RB_INT64, 8, plain_number_avx2);
+    else
+        read_plain_as(work, RB_INT64, 4, plain_number_avx2);
+}
+#endif
 
 /* The kind whose plain loop serves, or RB_NULL if every cell needs the full scanners. */
 static rb_kind plain_kind(const rb_reading *reading) {
@@ -142,18 +175,24 @@ static rb_kind plain_kind(const rb_reading *reading) {
 
 static void read_plain(conversion *work, int width) {
     rb_kind kind = plain_kind(work->reading);
+#if RB_HAS_AVX2
+    if ((kind == RB_INT64 || kind == RB_DECIMAL) && width >= 4 && rb_simd_level() == RB_SIMD_AVX2) {
+        read_numbers_avx2(work, kind, width);
+        return;
+    }
+#endif
     if (kind == RB_INT64 && width == 8)
-        read_plain_as(work, RB_INT64, 8);
+        read_plain_as(work, RB_INT64, 8, plain_cell);
     else if (kind == RB_INT64 && width == 4)
-        read_plain_as(work, RB_INT64, 4);
+        read_plain_as(work, RB_INT64, 4, plain_cell);
     else if (kind == RB_DECIMAL)
-        read_plain_as(work, RB_DECIMAL, sizeof(rb_int128));
+        read_plain_as(work, RB_DECIMAL, sizeof(rb_int128), plain_cell);
     else if (kind == RB_DATE)
-        read_plain_as(work, RB_DATE, sizeof(int32_t));
+        read_plain_as(work, RB_DATE, sizeof(int32_t), plain_cell);
     else if (kind == RB_TIMESTAMP)
-        read_plain_as(work, RB_TIMESTAMP, sizeof(int64_t));
+        read_plain_as(work, RB_TIMESTAMP, sizeof(int64_t), plain_cell);
     else
-        read_plain_as(work, kind, width);
+        read_plain_as(work, kind, width, plain_cell);
 }
 
 /* ---- Odd cells ---- */

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "kernel/base/cpu.h"
 #include "kernel/text/format.h"
 #include "kernel/text/number.h"
 #include "kernel/text/parse.h"
@@ -140,12 +141,55 @@ static void the_first_malformed_byte_is_found(void **state) {
     assert_int_equal(rb_utf8_valid_prefix(rb_bytes_of("aé北😀")), strlen("aé北😀"));
 }
 
+static rb_column read_at_level(rb_ctx *ctx, rb_simd level, const rb_reading *reading,
+                               rb_cell *cells, int32_t count) {
+    rb_column column;
+    rb_faults faults = {.rows = count, .rejects = true};
+    rb_cpu_override(level, 64);
+    assert_int_equal(rb_cells_read(ctx, reading, cells, &faults, &column), RB_OK);
+    return column;
+}
+
+static void vectors_read_the_same_numbers(void **state) {
+    (void)state;
+    enum { COUNT = 4000, LONGEST = 20 };
+    static char texts[COUNT][LONGEST + RB_CELL_SLACK];
+    static rb_cell cells[COUNT];
+    uint64_t dice = 1;
+    for (int row = 0; row < COUNT; row++) {
+        for (size_t at = 0; at < sizeof texts[row]; at++) {
+            dice = dice * 6364136223846793005U + 1;
+            texts[row][at] = (at ? "00012345678901234567899999..,/:"
+                                 : "--00123456789.-0012345678912345")[(dice >> 33) % 31];
+        }
+        cells[row] = cell_of((rb_bytes){texts[row], (size_t)row % LONGEST});
+    }
+    rb_env env;
+    rb_error error;
+    rb_ctx ctx;
+    assert_int_equal(rb_env_begin(&env, 1, 1 << 30, &error, &ctx), RB_OK);
+    const char *types[] = {"int64", "uint32", "decimal(38,18)", "decimal(9,3)", "decimal(2,2)"};
+    for (int choice = 0; choice < RB_COUNT(types) * 2; choice++) {
+        rb_type type;
+        assert_int_equal(rb_type_parse(&ctx, types[choice / 2], &type), RB_OK);
+        rb_column_rules rules = {"v", &type, .decimal_mark = choice % 2 ? ',' : '.'};
+        rb_reading reading = rb_reading_choose(&rules, &(rb_evidence){0});
+        rb_column scalar = read_at_level(&ctx, RB_SIMD_SCALAR, &reading, cells, COUNT);
+        rb_column vector = read_at_level(&ctx, RB_SIMD_AVX2, &reading, cells, COUNT);
+        assert_true(rb_bits_count(scalar.validity, COUNT) > 10);
+        assert_memory_equal(scalar.validity, vector.validity, COUNT / 8);
+        assert_memory_equal(scalar.values, vector.values, (size_t)scalar.width * COUNT);
+    }
+    rb_env_end(&env);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_of_every_length),
         cmocka_unit_test(no_other_byte_passes_for_a_digit),
         cmocka_unit_test(decimals_at_every_scale),
         cmocka_unit_test(the_quick_test_of_floats_agrees_with_printing),
+        cmocka_unit_test(vectors_read_the_same_numbers),
         cmocka_unit_test(days_agree_with_gmtime),
         cmocka_unit_test(the_ends_of_time),
         cmocka_unit_test(the_first_malformed_byte_is_found),
