@@ -171,7 +171,8 @@ static rb_status open_history(rb_ctx *ctx, merging *self) {
         return RB_OK;
     rb_stack *orphans;
     RB_TRY(rb_draft_stack(ctx, draft, RB_SHELF_ORPHANS, &orphans));
-    return rb_orphans_index(ctx, &draft->shape, orphans, &merge->stored.orphans);
+    const int64_t starts[] = {merge->date, merge->first_valid_from};
+    return rb_orphans_index(ctx, &draft->shape, orphans, starts, &merge->stored.orphans);
 }
 
 static rb_status check_mass_deletion(rb_ctx *ctx, const merging *self) {

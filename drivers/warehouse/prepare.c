@@ -140,6 +140,15 @@ static rb_status supply_nulls(rb_ctx *ctx, rb_prepared *self, const rb_expr *con
     return rb_stream_project(ctx, self->stream, schema, columns, &self->stream);
 }
 
+static rb_status filter_by(rb_ctx *ctx, rb_prepared *self, const char *text,
+                           rb_parameters parameters, bool lenient, rb_expr **condition,
+                           rb_stream **filtered) {
+    RB_TRY(rb_expr_parse(ctx, text, condition));
+    if (lenient)
+        RB_TRY(supply_nulls(ctx, self, *condition));
+    return rb_stream_where(ctx, self->stream, *condition, parameters, filtered);
+}
+
 /* Nothing says whether such an update is wanted. */
 static rb_status warn_of_undecided(rb_ctx *ctx, rb_stream *events, const char *text,
                                    const rb_expr *condition, rb_parameters parameters) {
@@ -174,11 +183,8 @@ static rb_status warn_of_undecided(rb_ctx *ctx, rb_stream *events, const char *t
 static rb_status apply_where(rb_ctx *ctx, rb_prepared *self, const char *text,
                              rb_parameters parameters, bool lenient) {
     rb_expr *condition;
-    RB_TRY(rb_expr_parse(ctx, text, &condition));
-    if (lenient)
-        RB_TRY(supply_nulls(ctx, self, condition));
     rb_stream *filtered;
-    RB_TRY(rb_stream_where(ctx, self->stream, condition, parameters, &filtered));
+    RB_TRY(filter_by(ctx, self, text, parameters, lenient, &condition, &filtered));
     if (self->has_events)
         RB_TRY(warn_of_undecided(ctx, self->stream, text, condition, parameters));
     if (rb_schema_find(&self->stream->schema, OP_COLUMN) >= 0) {
@@ -193,11 +199,8 @@ static rb_status apply_where(rb_ctx *ctx, rb_prepared *self, const char *text,
 static rb_status apply_delete_when(rb_ctx *ctx, rb_prepared *self, const char *text,
                                    rb_parameters parameters, bool lenient) {
     rb_expr *condition;
-    RB_TRY(rb_expr_parse(ctx, text, &condition));
-    if (lenient)
-        RB_TRY(supply_nulls(ctx, self, condition));
     /* Binding it as a filter checks that it is a condition. */
-    RB_TRY(rb_stream_where(ctx, self->stream, condition, parameters, &(rb_stream *){NULL}));
+    RB_TRY(filter_by(ctx, self, text, parameters, lenient, &condition, &(rb_stream *){NULL}));
     RB_FORMAT(ctx, text, "CAST((%s\n) AS boolean)", text);
     RB_TRY(rb_expr_parse(ctx, text, &condition));
     return rb_stream_set(ctx, self->stream, DELETE_COLUMN, condition, parameters, &self->stream);

@@ -165,11 +165,13 @@ rb_status rb_draft_scan(rb_ctx *ctx, const rb_draft *draft, const rb_scan_spec *
                                                : scan_appended(ctx, draft, spec, &shown, out);
 }
 
-/* The table that holds the rows: the draft itself, unless that is a view. */
-static rb_status open_base(rb_ctx *ctx, rb_txn *txn, rb_draft *draft, rb_draft **base) {
-    *base = draft;
-    return draft->state.kind == RB_TABLE_VIEW
-               ? rb_draft_require(ctx, txn, rb_only(draft->definition.view_of), base)
+/* `base` is the table that holds the rows: the draft itself, unless that is a view. */
+static rb_status open_with_base(rb_ctx *ctx, rb_txn *txn, const char *table, rb_draft **draft,
+                                rb_draft **base) {
+    RB_TRY(rb_draft_require(ctx, txn, table, draft));
+    *base = *draft;
+    return (*draft)->state.kind == RB_TABLE_VIEW
+               ? rb_draft_require(ctx, txn, rb_only((*draft)->definition.view_of), base)
                : RB_OK;
 }
 
@@ -215,8 +217,7 @@ rb_status rb_table_scan(rb_ctx *ctx, rb_txn *txn, const char *table, const rb_sc
                         rb_stream **out) {
     rb_draft *draft;
     rb_draft *base;
-    RB_TRY(rb_draft_require(ctx, txn, table, &draft));
-    RB_TRY(open_base(ctx, txn, draft, &base));
+    RB_TRY(open_with_base(ctx, txn, table, &draft, &base));
     rb_scan_spec of_base = *spec;
     if (base != draft) {
         of_base.wanted = (rb_names){0};
@@ -233,10 +234,11 @@ rb_status rb_table_describe(rb_ctx *ctx, rb_txn *txn, const char *table, rb_tabl
     rb_draft *draft;
     rb_draft *base;
     *facts = (rb_table_facts){0};
-    RB_TRY(rb_draft_open(ctx, txn, table, &draft));
-    if (!draft->exists)
+    rb_store_table *stored;
+    RB_TRY(rb_store_find(ctx, rb_txn_store(txn), table, &stored));
+    if (!stored->current)
         return RB_OK;
-    RB_TRY(open_base(ctx, txn, draft, &base));
+    RB_TRY(open_with_base(ctx, txn, table, &draft, &base));
     showing shown;
     RB_TRY(choose_columns(ctx, base, &(rb_scan_spec){0}, &shown));
     if (base != draft)
@@ -289,8 +291,7 @@ rb_status rb_table_timeline(rb_ctx *ctx, rb_txn *txn, const char *table, const c
                             rb_stream **out) {
     rb_draft *draft;
     rb_draft *base;
-    RB_TRY(rb_draft_require(ctx, txn, table, &draft));
-    RB_TRY(open_base(ctx, txn, draft, &base));
+    RB_TRY(open_with_base(ctx, txn, table, &draft, &base));
     RB_TRY(rb_draft_expect(ctx, base, RB_TABLE_KEYED));
     rb_column *keys;
     rb_stored stored;

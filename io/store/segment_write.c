@@ -10,8 +10,7 @@
 enum { LANE_BYTES = 3 << 20 };
 
 typedef struct {
-    int64_t sequence;
-    int64_t arrival;
+    rb_arrival arrival;
     rb_span span;
     rb_batch_entry entry;
     rb_column_entry *columns;
@@ -98,7 +97,7 @@ static rb_status place_batch(rb_ctx *owner, rb_segment_writer *self, const rb_fo
     }
     RB_GROW(owner, self->batches, self->count, self->capacity);
     int64_t bytes = batch->entry.metadata_bytes + batch->entry.body_bytes;
-    batch->arrival = self->count;
+    batch->arrival.count = self->count;
     batch->entry.stripe = stripe;
     batch->entry.offset = self->stripes[stripe].end_mark;
     self->stripes[stripe].end_mark += bytes;
@@ -151,7 +150,7 @@ static rb_status write_batch(rb_ctx *ctx, void *state, const rb_batch *given) {
     rb_ipc_message message;
     RB_TRY(rb_ipc_encode_batch(ctx, &form->arrow.schema, &batch, &message));
     written_batch written = {
-        .sequence = rb_sequence(ctx),
+        .arrival.sequence = rb_sequence(ctx),
         .span.rows = batch.rows,
         .entry = {.metadata_bytes = message.metadata_bytes,
                   .body_bytes = message.body_bytes,
@@ -179,14 +178,6 @@ static rb_status write_batch(rb_ctx *ctx, void *state, const rb_batch *given) {
 void rb_segment_favour_random_reads(rb_segment_writer *writer) { writer->in_blocks = true; }
 
 rb_sink rb_segment_sink(rb_segment_writer *writer) { return (rb_sink){write_batch, writer}; }
-
-static int by_row_order(const void *left, const void *right) {
-    const written_batch *a = left;
-    const written_batch *b = right;
-    if (a->sequence != b->sequence)
-        return a->sequence < b->sequence ? -1 : 1;
-    return a->arrival < b->arrival ? -1 : 1;
-}
 
 /* Adds the dictionary messages to a tail that starts at `start`. */
 static rb_status add_dictionaries(rb_ctx *ctx, const rb_ipc_columns *arrow,
@@ -277,7 +268,7 @@ rb_status rb_segment_finish(rb_ctx *ctx, rb_segment_writer *writer, rb_segment_r
     *ref = writer->ref;
     if (writer->count == 0)
         return RB_OK;
-    qsort(writer->batches, (size_t)writer->count, sizeof *writer->batches, by_row_order);
+    qsort(writer->batches, (size_t)writer->count, sizeof *writer->batches, rb_by_arrival);
     rb_batch *dictionaries;
     RB_TRY(rb_forms_dictionaries(ctx, writer->forms, &dictionaries));
     rb_buffer tails[RB_MAX_STRIPES] = {0};

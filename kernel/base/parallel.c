@@ -154,6 +154,14 @@ int64_t rb_sequence(rb_ctx *ctx) {
     return atomic_fetch_add(&ctx->env->next_sequence, 1);
 }
 
+int rb_by_arrival(const void *left, const void *right) {
+    const rb_arrival *a = left;
+    const rb_arrival *b = right;
+    if (a->sequence != b->sequence)
+        return a->sequence < b->sequence ? -1 : 1;
+    return (a->count > b->count) - (a->count < b->count);
+}
+
 static bool has_passed(const rb_task *task, const void *gate) {
     for (int i = 0; i < task->passed_count; i++)
         if (task->passed[i] == gate)

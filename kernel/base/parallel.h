@@ -26,3 +26,12 @@ void rb_turn_pass(rb_ctx *ctx, const void *gate);
 /* Code that turns one part into several batches holds the turn (+1) around all but the last, and
  * then lets go (-1). While it is held, rb_turn_pass does nothing. */
 void rb_turn_hold(rb_ctx *ctx, int change);
+
+/* Where a batch belongs among those that a sink got: by rb_sequence, and then by a count. */
+typedef struct {
+    int64_t sequence;
+    int64_t count;
+} rb_arrival;
+
+/* For qsort, of structs that begin with an rb_arrival. */
+int rb_by_arrival(const void *left, const void *right);

@@ -5,8 +5,7 @@
 enum { ALIGNMENT = 16 };
 
 typedef struct {
-    int64_t sequence;
-    int64_t arrival;
+    rb_arrival arrival;
     rb_batch batch;
 } kept_batch;
 
@@ -120,7 +119,7 @@ static rb_status keep_batch(rb_ctx *ctx, rb_collector *self, rb_batch *batch) {
 
 static rb_status append_kept(rb_ctx *owner, rb_collector *self, kept_batch kept) {
     RB_GROW(owner, self->kept, self->count, self->capacity);
-    kept.arrival = self->count;
+    kept.arrival.count = self->count;
     self->kept[self->count++] = kept;
     return RB_OK;
 }
@@ -128,7 +127,7 @@ static rb_status append_kept(rb_ctx *owner, rb_collector *self, kept_batch kept)
 static rb_status collect_batch(rb_ctx *ctx, void *state, const rb_batch *batch) {
     rb_collector *self = state;
     rb_ctx owner = rb_ctx_in(ctx, self->arena);
-    kept_batch kept = {.sequence = rb_sequence(ctx), .batch.rows = batch->rows};
+    kept_batch kept = {.arrival.sequence = rb_sequence(ctx), .batch.rows = batch->rows};
     RB_ALLOC(&owner, kept.batch.columns, self->schema.count);
     for (int i = 0; i < self->schema.count; i++)
         kept.batch.columns[i] = batch->columns[i];
@@ -141,18 +140,10 @@ static rb_status collect_batch(rb_ctx *ctx, void *state, const rb_batch *batch) 
 
 rb_sink rb_collector_sink(rb_collector *collector) { return (rb_sink){collect_batch, collector}; }
 
-static int by_input_order(const void *left, const void *right) {
-    const kept_batch *a = left;
-    const kept_batch *b = right;
-    if (a->sequence != b->sequence)
-        return a->sequence < b->sequence ? -1 : 1;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
-}
-
 rb_status rb_collector_finish(rb_ctx *ctx, rb_collector *collector, rb_table **out) {
     rb_ctx owner = rb_ctx_in(ctx, collector->arena);
     if (collector->count)
-        qsort(collector->kept, (size_t)collector->count, sizeof(kept_batch), by_input_order);
+        qsort(collector->kept, (size_t)collector->count, sizeof(kept_batch), rb_by_arrival);
     rb_batch *batches;
     RB_ALLOC(&owner, batches, collector->count);
     for (int64_t i = 0; i < collector->count; i++)

@@ -67,8 +67,30 @@ static rb_status index_batch(rb_ctx *ctx, void *state, int64_t batch) {
     return RB_OK;
 }
 
+typedef struct {
+    const rb_stack *stack;
+    const int64_t *starts;
+    atomic_bool found;
+} start_search;
+
+static rb_status find_start(rb_ctx *ctx, void *state, int64_t batch) {
+    start_search *search = state;
+    const rb_column *from;
+    RB_TRY(rb_stack_column(ctx, search->stack, batch, RB_ROWS_FROM, &from));
+    for (int32_t row = 0; row < search->stack->spans[batch].rows && !search->found; row++)
+        if (rb_id_at(from, row) == search->starts[0] || rb_id_at(from, row) == search->starts[1])
+            search->found = true;
+    return RB_OK;
+}
+
 rb_status rb_orphans_index(rb_ctx *ctx, const rb_shape *shape, const rb_stack *stack,
-                           rb_orphans **out) {
+                           const int64_t starts[2], rb_orphans **out) {
+    start_search search = {stack, starts, !shape->history || shape->event_time};
+    if (!search.found)
+        RB_TRY(rb_parallel(ctx, stack->batch_count, find_start, &search));
+    *out = NULL;
+    if (!search.found)
+        return RB_OK;
     int64_t rows = stack->starts[stack->batch_count];
     rb_orphans *self;
     RB_NEW(ctx, self, 1);

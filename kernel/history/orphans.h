@@ -7,9 +7,10 @@
 
 typedef struct rb_orphans rb_orphans;
 
-/* `stack` has the layout of the rows, and is one run. */
+/* `stack` has the layout of the rows, and is one run. Without event time, a load's versions start
+ * at one of the two `starts`; if no orphan does, `out` is NULL. */
 RB_CHECKED rb_status rb_orphans_index(rb_ctx *ctx, const rb_shape *shape, const rb_stack *stack,
-                                      rb_orphans **out);
+                                      const int64_t starts[2], rb_orphans **out);
 
 /* Gives each row, whose key is in `keys`, the surrogate key of the orphan that starts at `from`,
  * or RB_NO_ID. Without history the key alone decides. Thread-safe for different keys. */

@@ -2,8 +2,8 @@
  * one digest and one probe, without ever being copied. */
 #include <limits.h>
 
+#include "kernel/history/deletes.h"
 #include "kernel/history/erase.h"
-#include "kernel/history/merge.h"
 #include "kernel/relational/compare.h"
 
 /* Of an input that is mostly dropped, more than this is screened as it streams by. */
@@ -14,10 +14,7 @@ typedef struct {
     rb_merge *merge;
     const rb_stack *heads;
     bool drops;
-    /* For each stored head: a row of its key was dropped, or was not. The first is a byte, which
-     * threads set without a locked instruction, and the rarer second a bit. */
-    atomic_bool *dropped;
-    uint8_t *kept;
+    rb_head_marks marks;
     rb_collector *rows;
     rb_collector *truncates;
     atomic_llong read;
@@ -99,15 +96,16 @@ static void mark_heads(const screen *self, const probed *rows) {
     for (int32_t row = 0; row < rows->batch->rows; row++) {
         int32_t ahead = RB_MIN(row + AHEAD, rows->batch->rows - 1);
         int64_t at = rb_stack_ordinal(self->heads, RB_MAX(rows->locations[ahead], 0));
-        __builtin_prefetch(
-            rows->same[ahead] ? (void *)&self->dropped[at] : &self->kept[at / CHAR_BIT], 1);
+        __builtin_prefetch(rows->same[ahead] ? (void *)&self->marks.dropped[at]
+                                             : &self->marks.kept[at / CHAR_BIT],
+                           1);
         if (rows->locations[row] == RB_NO_ROW)
             continue;
         int64_t ordinal = rb_stack_ordinal(self->heads, rows->locations[row]);
         if (rows->same[row])
-            atomic_store_explicit(&self->dropped[ordinal], true, memory_order_relaxed);
+            atomic_store_explicit(&self->marks.dropped[ordinal], true, memory_order_relaxed);
         else
-            rb_bit_set_shared(self->kept, ordinal);
+            rb_bit_set_shared(self->marks.kept, ordinal);
     }
 }
 
@@ -163,7 +161,7 @@ static rb_status screen_probed(rb_ctx *ctx, screen *self, const rb_batch *input,
     RB_NEW(ctx, rows.same, input->rows);
     if (self->drops && findings)
         RB_TRY(find_unchanged(ctx, self, &rows));
-    if (self->kept && locations)
+    if (self->marks.kept && locations)
         mark_heads(self, &rows);
     const rb_stack *erased = self->merge->stored.erased;
     if (erased->batch_count) {
@@ -212,7 +210,6 @@ static rb_status screen_together(rb_ctx *ctx, screen *self, const rb_batch *batc
 static rb_status screen_batch(rb_ctx *ctx, void *state, const rb_batch *input) {
     screen *self = state;
     const rb_shape *shape = self->merge->shape;
-
     rb_column *keys;
     RB_TRY(rb_shape_keys(ctx, shape, input->columns + shape->events_data, &keys));
     return screen_together(ctx, self, input, keys, input->rows);
@@ -262,9 +259,9 @@ static rb_status screen_in_groups(rb_ctx *ctx, screen *self, rb_stream *batch) {
 static rb_status screen_all(rb_ctx *ctx, screen *self, rb_stream *batch) {
     int64_t heads = self->heads->starts[self->heads->batch_count];
     if (self->drops)
-        RB_NEW(ctx, self->dropped, heads + CHAR_BIT);
+        RB_NEW(ctx, self->marks.dropped, heads + CHAR_BIT);
     if (self->drops || self->merge->snapshot)
-        RB_NEW(ctx, self->kept, rb_bitmap_bytes(heads));
+        RB_NEW(ctx, self->marks.kept, rb_bitmap_bytes(heads));
     RB_TRY(rb_collector_begin(ctx, batch->schema, batch->name, &self->rows));
     RB_TRY(rb_collector_begin(ctx, batch->schema, batch->name, &self->truncates));
     bool is_small =
@@ -274,15 +271,11 @@ static rb_status screen_all(rb_ctx *ctx, screen *self, rb_stream *batch) {
                : rb_stream_run(ctx, batch, (rb_sink){screen_batch, self});
 }
 
-static bool is_dropped(const screen *self, int64_t ordinal) {
-    return self->dropped && atomic_load_explicit(&self->dropped[ordinal], memory_order_relaxed);
-}
-
 /* A key with one row dropped and another kept needs both of them back. */
 static rb_status tally_dropped(rb_ctx *ctx, void *state, int64_t part) {
     (void)ctx;
     screen *self = state;
-    const uint8_t *dropped = (const uint8_t *)self->dropped;
+    const uint8_t *dropped = (const uint8_t *)self->marks.dropped;
     int64_t first = self->heads->starts[part];
     int64_t end = self->heads->starts[part + 1];
     int32_t count = 0;
@@ -290,107 +283,10 @@ static rb_status tally_dropped(rb_ctx *ctx, void *state, int64_t part) {
         count += dropped[ordinal];
     self->dropped_keys += count;
     for (int64_t byte = first / CHAR_BIT; byte * CHAR_BIT < end && count; byte++)
-        for (unsigned bits = self->kept[byte]; bits; bits &= bits - 1)
+        for (unsigned bits = self->marks.kept[byte]; bits; bits &= bits - 1)
             if (dropped[byte * CHAR_BIT + __builtin_ctz(bits)])
                 self->dropped_too_much = true;
     return RB_OK;
-}
-
-/* The current keys of one batch of heads that the input did not name, as deletes. */
-static rb_status produce_missing(rb_ctx *ctx, void *state, int64_t part, rb_sink sink) {
-    const screen *self = state;
-    const rb_shape *shape = self->merge->shape;
-    const rb_heads *heads = self->merge->stored.heads;
-    rb_row *locations;
-    RB_ALLOC(ctx, locations, self->heads->spans[part].rows);
-    int32_t count = 0;
-    for (int32_t row = 0; row < self->heads->spans[part].rows; row++) {
-        int64_t ordinal = self->heads->starts[part] + row;
-        locations[count] = rb_row_id(part, row);
-        count += !self->kept || !(is_dropped(self, ordinal) | rb_bit(self->kept, ordinal));
-    }
-    rb_batch batch;
-    RB_TRY(rb_blank_batch(ctx, &shape->events.schema, count, &batch));
-    rb_column *data = batch.columns + shape->events_data;
-    for (int i = 0; i < shape->key_count; i++)
-        RB_TRY(rb_stack_gather(ctx, self->heads, RB_HEADS_KEYS + i, locations, count,
-                               &data[shape->keys[i]]));
-    rb_column *keys;
-    rb_row *newest;
-    rb_head *found;
-    uint8_t *ops;
-    RB_TRY(rb_shape_keys(ctx, shape, data, &keys));
-    RB_ALLOC(ctx, newest, count);
-    RB_ALLOC(ctx, found, count);
-    RB_ALLOC(ctx, ops, count);
-    RB_TRY(rb_heads_find(ctx, heads, keys, count, newest, found));
-    uint8_t *groups;
-    RB_NEW(ctx, groups, count);
-    batch.columns[RB_EVENTS_HEAD] = rb_column_of(newest, sizeof *newest);
-    batch.columns[RB_EVENTS_GROUP] = rb_column_of(groups, sizeof *groups);
-    memset(ops, RB_OP_MISSING, (size_t)count);
-    batch.columns[RB_EVENTS_OP] = rb_column_of(ops, sizeof *ops);
-    int32_t missing = 0;
-    for (int32_t i = 0; i < count; i++)
-        if (newest[i] == locations[i] && found[i].current && !found[i].placeholder)
-            locations[missing++] = i;
-    RB_TRY(rb_batch_filter(ctx, &batch, shape->events.schema.count, locations, missing, &batch));
-    return rb_push(ctx, sink, &batch);
-}
-
-static rb_status open_missing(rb_ctx *ctx, screen *self, rb_stream **out) {
-    return rb_stream_of_parts(ctx, self->merge->shape->events.schema, self->heads->name,
-                              self->heads->batch_count, produce_missing, self, out);
-}
-
-typedef struct {
-    const rb_shape *shape;
-    const rb_batch *truncate;
-} truncation;
-
-/* The same keys, deleted where and when the truncate happened. */
-static rb_status delete_keys(rb_ctx *ctx, void *state, const rb_batch *keys, rb_sink sink) {
-    const truncation *self = state;
-    const rb_shape *shape = self->shape;
-    rb_batch deletes;
-    RB_TRY(rb_blank_batch(ctx, &shape->events.schema, keys->rows, &deletes));
-    for (int i = 0; i < shape->events_data; i++)
-        RB_TRY(
-            rb_column_repeat(ctx, &self->truncate->columns[i], 0, keys->rows, &deletes.columns[i]));
-    bool ordered = false;
-    for (int i = RB_EVENTS_ORDER; i < shape->events_data; i++)
-        ordered |= rb_is_valid(&self->truncate->columns[i], 0);
-    uint8_t op = ordered ? RB_OP_DELETE : RB_OP_DELETE_UNORDERED;
-    rb_column one = rb_column_of(&op, sizeof op);
-    RB_TRY(rb_column_repeat(ctx, &one, 0, keys->rows, &deletes.columns[RB_EVENTS_OP]));
-    for (int i = RB_EVENTS_HEAD; i <= RB_EVENTS_GROUP; i++)
-        deletes.columns[i] = keys->columns[i];
-    for (int i = 0; i < shape->key_count; i++)
-        deletes.columns[shape->events_data + shape->keys[i]] =
-            keys->columns[shape->events_data + shape->keys[i]];
-    return rb_push(ctx, sink, &deletes);
-}
-
-/* Each truncate becomes a delete of every key that is current or that the batch has. */
-static rb_status expand_truncates(rb_ctx *ctx, const screen *self, const rb_table *truncates,
-                                  rb_table **kept) {
-    screen everything = {.merge = self->merge, .heads = self->heads};
-    rb_stream *sources[2];
-    rb_stream *keys;
-    rb_stream **all;
-    RB_TRY(rb_table_stream(ctx, *kept, &sources[0]));
-    RB_TRY(open_missing(ctx, &everything, &sources[1]));
-    RB_TRY(rb_stream_concat(ctx, sources, 2, &keys));
-    RB_ALLOC(ctx, all, truncates->batch_count + 1);
-    all[0] = sources[0];
-    for (int64_t i = 0; i < truncates->batch_count; i++) {
-        truncation *each;
-        RB_NEW(ctx, each, 1);
-        *each = (truncation){self->merge->shape, &truncates->batches[i]};
-        RB_TRY(rb_stream_map(ctx, keys, keys->schema, delete_keys, each, &all[i + 1]));
-    }
-    RB_TRY(rb_stream_concat(ctx, all, (int)truncates->batch_count + 1, &keys));
-    return rb_collect(ctx, keys, kept);
 }
 
 rb_status rb_merge_screen(rb_ctx *ctx, rb_merge *merge, rb_stream *batch, rb_scope_fn scope,
@@ -417,7 +313,7 @@ rb_status rb_merge_screen(rb_ctx *ctx, rb_merge *merge, rb_stream *batch, rb_sco
     merge->tallies[RB_TALLY_UNCHANGED] += self.dropped_keys;
     if (merge->snapshot) {
         rb_stream *missing;
-        RB_TRY(open_missing(ctx, &self, &missing));
+        RB_TRY(rb_stream_missing(ctx, merge, self.marks, &missing));
         if (scope)
             RB_TRY(scope(ctx, scope_state, &missing));
         RB_TRY(rb_stream_run(ctx, missing, rb_collector_sink(self.rows)));
@@ -426,5 +322,5 @@ rb_status rb_merge_screen(rb_ctx *ctx, rb_merge *merge, rb_stream *batch, rb_sco
     RB_TRY(rb_collector_finish(ctx, self.rows, kept));
     RB_TRY(rb_collector_finish(ctx, self.truncates, &truncates));
     merge->truncated = truncates->rows > 0;
-    return merge->truncated ? expand_truncates(ctx, &self, truncates, kept) : RB_OK;
+    return merge->truncated ? rb_expand_truncates(ctx, merge, truncates, kept) : RB_OK;
 }

@@ -90,7 +90,8 @@ rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column, const 
     return (narrowed ? rb_gather_narrowed : rb_gather)(ctx, from, rows, count, out);
 }
 
-int64_t rb_stack_seek(const rb_stack *stack, int run, int64_t id) {
+/* The first batch of the run that may hold `id` or greater ids; the run's end if there is none. */
+static int64_t seek(const rb_stack *stack, int run, int64_t id) {
     int64_t low = stack->runs[run];
     int64_t high = stack->runs[run + 1];
     while (low < high) {
@@ -123,7 +124,7 @@ static int32_t count_below(const rb_column *ids, int32_t rows, int64_t id) {
 
 rb_status rb_stack_locate(rb_ctx *ctx, const rb_stack *stack, int64_t id, rb_row *out) {
     for (int run = stack->run_count - 1; run >= 0; run--) {
-        int64_t batch = rb_stack_seek(stack, run, id);
+        int64_t batch = seek(stack, run, id);
         if (batch == stack->runs[run + 1] || stack->spans[batch].first > id)
             continue;
         const rb_span *span = &stack->spans[batch];
@@ -152,7 +153,7 @@ static rb_status reserve_located(rb_ctx *ctx, int64_t capacity, rb_located *out)
 
 static rb_status run_range(rb_ctx *ctx, const rb_stack *stack, int run, int64_t first, int64_t last,
                            rb_located *out) {
-    int64_t begin = rb_stack_seek(stack, run, first);
+    int64_t begin = seek(stack, run, first);
     int64_t end = begin;
     while (end < stack->runs[run + 1] && stack->spans[end].first <= last)
         end++;

@@ -56,8 +56,6 @@ RB_CHECKED rb_status rb_stack_equals(rb_ctx *ctx, const rb_stack *stack, int col
 RB_CHECKED rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column,
                                      const rb_row *rows, int32_t count, rb_column *out);
 
-/* The first batch of the run that may hold `id` or greater ids; the run's end if there is none. */
-int64_t rb_stack_seek(const rb_stack *stack, int run, int64_t id);
 /* The newest row with that id, or RB_NO_ROW. */
 RB_CHECKED rb_status rb_stack_locate(rb_ctx *ctx, const rb_stack *stack, int64_t id, rb_row *out);
 

@@ -85,6 +85,23 @@ def test_files_and_bytes_stay_bounded_without_retention(rabbet, days):
     assert stored <= 4 * (rabbet.folder / "all.arrow").stat().st_size + (1 << 20)
 
 
+def test_many_retained_states_are_kept_and_leftovers_still_go(rabbet):
+    """Most of these commits do not read the older states."""
+    leftover = rabbet.folder / "wh/t/rows-00000000000000aa-0.arrow"
+    for today in range(90):
+        merge(rabbet, f"id,v\n{today % 7},{today}\n", "--key", "id", when=today)
+    before = set(files_of(rabbet))
+    leftover.write_bytes(b"half a file")
+    merge(rabbet, "id,v\n0,0\n", when=90)
+    assert before - set(files_of(rabbet)) == set()
+    assert not leftover.exists()
+    rabbet("check", "wh")
+    rabbet("rollback", "wh/t", "--before-date", day(3))
+    assert history(rabbet, "id", "v", options=["--current"]) == [(0, 0), (1, 1), (2, 2)]
+    rabbet("alter", "wh/t", "--retain", "0d")
+    assert len(files_of(rabbet)) < 20
+
+
 def colours(rabbet, **layout):
     twin = Twin(rabbet, Definition(("id",), ("colour",)), Layout(**layout))
 

@@ -74,3 +74,31 @@ def test_a_shuffled_log_with_corrections(rabbet, key, rows):
     ours = """select k, v, phone, born, version, valid_from, valid_to from 'out.parquet'
               where k is not null and valid_from is distinct from valid_to"""
     assert_same_rows(database, ours, HISTORY_OF_LOG)
+
+
+@pytest.mark.parametrize(
+    ("key", "environment"), [("integer", {}), ("text", {"RABBET_HASH_BITS": 16})]
+)
+def test_snapshots_over_many_runs_of_the_index(rabbet, key, environment):
+    """With --changes no piece takes the short cut for plain rows, and the tables must not differ."""
+    days = 11
+    database = duckdb.connect(config={"threads": 1, "file_search_path": str(rabbet.folder)})
+    database.execute(f"""
+        create table log as
+        select {KEYS[key]} as k, t, if(hash(n, t) % 40 = 0, t * 20000, 1)::int as v,
+               hash(n, t, 1) % 90 = 0 as gone, 0 as phone, 0 as born
+        from range(-20000, 40000) keys(n), range({days}) days(t);
+        create table erased as select k from log limit 0
+    """)
+    for t in range(days):
+        database.execute(f"""copy (select k, v from log where t = {t} and not gone order by hash(k))
+                             to '{rabbet.folder}/day.parquet'""")
+        load = ["day.parquet", "--key", "k", "--snapshot", "--date", day(t), "--open-end", "null"]
+        rabbet("merge", "wh/a", *load, env=environment)
+        rabbet("merge", "wh/b", *load, "--changes", "changes.arrow")
+    rabbet("check", "wh")
+    assert rabbet("export", "wh/a").stdout == rabbet("export", "wh/b").stdout
+    rabbet("export", "wh/a", "-o", "out.parquet")
+    ours = f"""select k, v, 0, 0, version, valid_from - date '{day(0)}', valid_to - date '{day(0)}'
+               from 'out.parquet'"""
+    assert_same_rows(database, ours, HISTORY_OF_LOG)

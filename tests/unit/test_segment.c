@@ -59,10 +59,21 @@ static void two_columns_with_one_id_are_damage(void **state) {
     assert_int_equal(open_changed(&self->ctx, &sound, id, 71), RB_FAILED);
 }
 
+static void a_name_with_a_nul_is_damage(void **state) {
+    scratch *self = *state;
+    rb_segment sound;
+    assert_int_equal(write_segment(&self->ctx, &sound), RB_OK);
+    const char *directory = sound.files[0].data + sound.ref.directory_offset;
+    const void *name = memmem(directory, (size_t)sound.ref.directory_bytes, "name", 4);
+    assert_int_equal(open_changed(&self->ctx, &sound, name, 0x61616161), RB_OK);
+    assert_int_equal(open_changed(&self->ctx, &sound, name, 0x61006161), RB_FAILED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_batch_outside_its_file_is_damage),
         SCRATCH_TEST(two_columns_with_one_id_are_damage),
+        SCRATCH_TEST(a_name_with_a_nul_is_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

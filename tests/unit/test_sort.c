@@ -19,6 +19,7 @@ typedef struct {
     int64_t *ids;
     bool *starts;
     int64_t count;
+    const rb_table *last_source;
 } result;
 
 static rb_status record_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *piece) {
@@ -26,6 +27,7 @@ static rb_status record_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *p
     if (!piece->starts_key[0])
         return RB_FAIL(ctx, RB_FAILED, "a key is split between pieces");
     RB_TRY(rb_turn_wait(ctx, sorted));
+    sorted->last_source = piece->table;
     for (int64_t i = 0; i < piece->count; i++, sorted->count++) {
         rb_row row = piece->rows[i];
         const rb_column *ids = rb_table_chunk(piece->table, sorted->key_count, row);
@@ -35,10 +37,11 @@ static rb_status record_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *p
     return RB_OK;
 }
 
-/* Ascending by key and then by id, over as many rows as there are, leaves only one order. */
-static void check_sort(const rb_table *table, int key_count, int threads, int64_t memory) {
+/* Ascending by key and then by id, over as many rows as there are, leaves only one order.
+ * Returns whether the pieces came from copies. */
+static bool check_sort(const rb_table *table, int key_count, int threads, int64_t memory) {
     size_t rows = (size_t)table->rows;
-    result sorted = {key_count, calloc(rows + 1, sizeof(int64_t)), calloc(rows + 1, 1), 0};
+    result sorted = {key_count, calloc(rows + 1, sizeof(int64_t)), calloc(rows + 1, 1), 0, table};
     shapes_call call;
     rb_ctx *ctx = shapes_begin(&call, threads, memory);
     assert_int_equal(rb_sort_pieces(ctx, table, keys, key_count, 5000, record_piece, &sorted), 0);
@@ -52,6 +55,7 @@ static void check_sort(const rb_table *table, int key_count, int threads, int64_
     }
     free(sorted.ids);
     free(sorted.starts);
+    return sorted.last_source != table;
 }
 
 static void check_shapes(const shape *shapes, int count, int64_t rows) {
@@ -85,6 +89,24 @@ static void sorts_hot_keys_on_all_threads(void **state) {
     check_shapes((shape[]){SHAPE_FLAG, SHAPE_SPARSE}, 2, 300000);
 }
 
+static void stages_a_large_table_unless_it_is_in_order(void **state) {
+    (void)state;
+    static const shape forms[] = {SHAPE_SPARSE, SHAPE_DENSE, SHAPE_ASCENDING};
+    int columns[60] = {0};
+    for (int i = 1; i < RB_COUNT(columns); i++)
+        columns[i] = 1;
+    for (int i = 0; i < RB_COUNT(forms); i++) {
+        shapes_call maker;
+        rb_ctx *ctx = shapes_begin(&maker, 1, PLENTY);
+        rb_table *wide;
+        assert_int_equal(rb_table_select(ctx, shapes_table(ctx, &forms[i], 1, 300000, 7), columns,
+                                         RB_COUNT(columns), &wide),
+                         RB_OK);
+        assert_int_equal(check_sort(wide, 1, 3, PLENTY), forms[i] != SHAPE_ASCENDING);
+        rb_env_end(&maker.env);
+    }
+}
+
 static void orders_floats_and_nulls(void **state) {
     (void)state;
     const double values[] = {9, -INFINITY, -1, -0.0, 0.0, 1e-310, INFINITY, NAN, -NAN};
@@ -109,6 +131,7 @@ int main(void) {
         cmocka_unit_test(sorts_every_shape_at_every_size),
         cmocka_unit_test(sorts_composite_keys),
         cmocka_unit_test(sorts_hot_keys_on_all_threads),
+        cmocka_unit_test(stages_a_large_table_unless_it_is_in_order),
         cmocka_unit_test(orders_floats_and_nulls),
         cmocka_unit_test(orders_text_by_its_bytes),
     };
