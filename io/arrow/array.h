@@ -88,9 +88,7 @@ RB_CHECKED rb_status rb_arrow_import(rb_ctx *ctx, const rb_arrow_field *field, r
 /* The last of `count` ascending `starts` that is at most `row`. */
 int64_t rb_arrow_find_start(const int64_t *starts, int64_t count, int64_t row);
 
-/* A view of `column`, but for booleans, lists and structs, which are unpacked into ctx->arena. */
-RB_CHECKED rb_status rb_arrow_export(rb_ctx *ctx, const rb_type *type, const rb_column *column,
-                                     int32_t rows, rb_arrow_array *out);
-/* The data columns as the children of a struct array. */
+/* The data columns as the children of a struct array. They are views, but for booleans, lists and
+ * structs, which are unpacked into ctx->arena. */
 RB_CHECKED rb_status rb_arrow_export_batch(rb_ctx *ctx, const rb_schema *schema,
                                            const rb_batch *batch, rb_arrow_array *out);

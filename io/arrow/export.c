@@ -9,10 +9,13 @@ static rb_status add_member(rb_ctx *ctx, rb_builder *builder, rb_bytes value) {
     return RB_OK;
 }
 
+static rb_status export_column(rb_ctx *ctx, const rb_type *type, const rb_column *column,
+                               int32_t rows, rb_arrow_array *out);
+
 static rb_status export_built(rb_ctx *ctx, const rb_type *type, const rb_builder *builder,
                               rb_arrow_array *out) {
     rb_column column = rb_builder_column(builder);
-    return rb_arrow_export(ctx, type, &column, builder->rows, out);
+    return export_column(ctx, type, &column, builder->rows, out);
 }
 
 static rb_status export_bits(rb_ctx *ctx, const uint8_t *bytes, int32_t rows, rb_arrow_array *out) {
@@ -80,8 +83,8 @@ static rb_status export_struct(rb_ctx *ctx, const rb_type *type, const rb_column
     return RB_OK;
 }
 
-rb_status rb_arrow_export(rb_ctx *ctx, const rb_type *type, const rb_column *column, int32_t rows,
-                          rb_arrow_array *out) {
+static rb_status export_column(rb_ctx *ctx, const rb_type *type, const rb_column *column,
+                               int32_t rows, rb_arrow_array *out) {
     *out = (rb_arrow_array){.length = rows, .null_count = rows};
     if (type->kind == RB_NULL)
         return RB_OK;
@@ -113,7 +116,7 @@ rb_status rb_arrow_export_batch(rb_ctx *ctx, const rb_schema *schema, const rb_b
     RB_NEW(ctx, out->children, schema->count);
     for (int column = 0; column < schema->count; column++)
         if (schema->fields[column].role == RB_ROLE_DATA)
-            RB_TRY(rb_arrow_export(ctx, &schema->fields[column].type, &batch->columns[column],
-                                   batch->rows, &out->children[out->child_count++]));
+            RB_TRY(export_column(ctx, &schema->fields[column].type, &batch->columns[column],
+                                 batch->rows, &out->children[out->child_count++]));
     return RB_OK;
 }
