@@ -130,18 +130,15 @@ static rb_status take_date(rb_ctx *ctx, const rb_load *load) {
 
 static rb_status adopt_versions(rb_ctx *ctx, rb_load *load, rb_stream *input, const char *rejects,
                                 rb_load_counts *counts) {
-    rb_table *versions;
     rb_phase(ctx, "read", NULL);
-    RB_TRY(rb_collect(ctx, input, &versions));
+    RB_TRY(rb_draft_stored(ctx, load->draft, false, &load->merge.stored));
+    RB_TRY(rb_load_open_sinks(ctx, load));
+    RB_TRY(rb_merge_adopt(ctx, &load->merge, input, load->intake.rejects));
     if (load->intake.unknown_members)
         rb_warn(ctx,
                 "%s has a row without a key for the unknown member, which is left out; facts "
                 "keep its surrogate key",
                 input->name);
-    rb_phase(ctx, "resolve", NULL);
-    RB_TRY(rb_draft_stored(ctx, load->draft, false, &load->merge.stored));
-    RB_TRY(rb_load_open_sinks(ctx, load));
-    RB_TRY(rb_merge_adopt(ctx, &load->merge, versions, load->intake.rejects));
     RB_TRY(take_date(ctx, load));
     warn_of_gaps(ctx, load);
     return rb_load_finish(ctx, load, rejects, counts);

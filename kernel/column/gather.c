@@ -85,11 +85,34 @@ RB_INLINE void copy_by_width(rb_chunks from, reading read, char *out) {
     }
 }
 
+RB_INLINE void copy_widening(const rb_column *chunks, reading read, char *restrict out,
+                             size_t width) {
+    for (int32_t i = 0; i < read.count; i++) {
+        rb_row ahead = read.rows[i < read.prefetched ? i + AHEAD : i];
+        __builtin_prefetch(value_at(chunks, ahead, (size_t)chunks[rb_row_batch(ahead)].width));
+        rb_int128 value =
+            rb_narrow_at(&chunks[rb_row_batch(read.rows[i])], rb_row_index(read.rows[i]));
+        memcpy(out + place_of(read, i) * width, &value, width);
+    }
+    EACH_ABSENT(read.present, read.count, place) { memset(out + (size_t)place * width, 0, width); }
+}
+
+static void widen_by_width(rb_chunks from, reading read, char *out) {
+    if (from.width == 4)
+        copy_widening(from.chunks, read, out, 4);
+    else if (from.width == 8)
+        copy_widening(from.chunks, read, out, 8);
+    else
+        copy_widening(from.chunks, read, out, 16);
+}
+
 static rb_status gather_fixed(rb_ctx *ctx, rb_chunks from, reading read, rb_column *out) {
     char *values;
     RB_ALLOC(ctx, values, (size_t)read.count * (size_t)from.width);
     out->values = values;
-    if (read.places)
+    if (from.narrowed)
+        widen_by_width(from, read, values);
+    else if (read.places)
         copy_by_width(from, read, values);
     else
         copy_by_width(from, in_place(read), values);
@@ -326,41 +349,6 @@ rb_status rb_gather_columns(rb_ctx *ctx, const rb_chunks *from, int columns, con
 rb_status rb_gather(rb_ctx *ctx, rb_chunks from, const rb_row *rows, int32_t count,
                     rb_column *out) {
     return rb_gather_columns(ctx, &from, 1, rows, count, out);
-}
-
-static void copy_widening(rb_chunks from, const rb_row *rows, int32_t count, char *out) {
-    for (int32_t i = 0; i < count; i++) {
-        rb_row ahead = i + AHEAD < count ? rows[i + AHEAD] : RB_NO_ROW;
-        if (ahead != RB_NO_ROW)
-            __builtin_prefetch(
-                value_at(from.chunks, ahead, (size_t)from.chunks[rb_row_batch(ahead)].width));
-        rb_int128 value = 0;
-        if (rows[i] != RB_NO_ROW)
-            value = rb_narrow_at(&from.chunks[rb_row_batch(rows[i])], rb_row_index(rows[i]));
-        if (from.width == sizeof value)
-            ((rb_int128 *)out)[i] = value;
-        else if (from.width == sizeof(int64_t))
-            ((int64_t *)out)[i] = (int64_t)value;
-        else
-            ((int32_t *)out)[i] = (int32_t)value;
-    }
-}
-
-rb_status rb_gather_narrowed(rb_ctx *ctx, rb_chunks from, const rb_row *rows, int32_t count,
-                             rb_column *out) {
-    rb_stretches stretches;
-    RB_TRY(rb_stretches_find(ctx, rows, count, &stretches));
-    if (stretches.count)
-        return rb_stretches_gather(ctx, from, &stretches, out);
-    char *values;
-    RB_ALLOC(ctx, values, (size_t)count * (size_t)from.width);
-    copy_widening(from, rows, count, values);
-    *out = rb_column_of(values, from.width);
-    reading read;
-    RB_TRY(plan_reading(ctx, rows, count, &read));
-    out->validity = read.present;
-    bool reads_nulls = from.has_nulls && count && read.rows[0] != RB_NO_ROW;
-    return reads_nulls ? gather_validity(ctx, from.chunks, read, out) : RB_OK;
 }
 
 rb_status rb_batch_gather(rb_ctx *ctx, const rb_batch *from, int columns, const rb_row *rows,

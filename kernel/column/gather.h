@@ -18,18 +18,17 @@ typedef struct {
     int32_t width;
     bool has_nulls; /* false only if no chunk has a validity bitmap */
     bool is_blank;  /* true only if there are chunks, and all are from rb_column_nulls */
+    bool narrowed;  /* some chunks may be narrower than `width`; see narrow.h */
 } rb_chunks;
 
 static inline rb_chunks rb_chunks_of(const rb_column *column) {
-    return (rb_chunks){column, column->width, column->validity != NULL, rb_column_is_blank(column)};
+    return (rb_chunks){column, column->width, column->validity != NULL,
+                       .is_blank = rb_column_is_blank(column)};
 }
 
 /* The values at `rows`, in ctx->arena; RB_NO_ROW gives NULL. May return RB_OVERSIZE. */
 RB_CHECKED rb_status rb_gather(rb_ctx *ctx, rb_chunks from, const rb_row *rows, int32_t count,
                                rb_column *out);
-/* The same where some chunks are narrower than the column; see narrow.h. */
-RB_CHECKED rb_status rb_gather_narrowed(rb_ctx *ctx, rb_chunks from, const rb_row *rows,
-                                        int32_t count, rb_column *out);
 /* Several columns at the same rows, which is faster than one by one. They may share a bitmap. */
 RB_CHECKED rb_status rb_gather_columns(rb_ctx *ctx, const rb_chunks *from, int columns,
                                        const rb_row *rows, int32_t count, rb_column *out);

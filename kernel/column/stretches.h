@@ -11,6 +11,6 @@ typedef struct {
 
 RB_CHECKED rb_status rb_stretches_find(rb_ctx *ctx, const rb_row *rows, int32_t count,
                                        rb_stretches *out);
-/* As rb_gather_narrowed. */
+/* As rb_gather. */
 RB_CHECKED rb_status rb_stretches_gather(rb_ctx *ctx, rb_chunks from, const rb_stretches *stretches,
                                          rb_column *out);

@@ -167,11 +167,12 @@ static rb_status index_column(rb_ctx *ctx, rb_table *table, int column) {
     rb_column *chunks;
     RB_ALLOC(ctx, chunks, table->batch_count);
     table->columns[column] =
-        (rb_chunks){chunks, rb_type_width(type), false, table->batch_count > 0};
+        (rb_chunks){chunks, rb_type_width(type), .is_blank = table->batch_count > 0};
     for (int64_t i = 0; i < table->batch_count; i++) {
         const rb_batch *batch = &table->batches[i];
         chunks[i] = batch->rows ? batch->columns[column] : rb_column_nulls(type);
         table->columns[column].has_nulls |= batch->rows && chunks[i].validity;
+        table->columns[column].narrowed |= chunks[i].width < rb_type_width(type);
         table->columns[column].is_blank &= rb_column_is_blank(&chunks[i]);
         if (!rb_column_is_blank(&chunks[i]))
             table->bytes += (int64_t)rb_column_bytes(&chunks[i], batch->rows);

@@ -198,8 +198,18 @@ static rb_status adopt_piece(rb_ctx *ctx, void *state, const rb_sorted_piece *so
     return rb_piece_emit(ctx, &piece);
 }
 
-rb_status rb_merge_adopt(rb_ctx *ctx, rb_merge *merge, const rb_table *versions,
+static rb_status narrow_batch(rb_ctx *ctx, void *shape, const rb_batch *batch, rb_sink sink) {
+    rb_batch narrowed = *batch;
+    RB_TRY(rb_narrow_payload(ctx, shape, &narrowed));
+    return rb_push(ctx, sink, &narrowed);
+}
+
+rb_status rb_merge_adopt(rb_ctx *ctx, rb_merge *merge, rb_stream *input,
                          const rb_rejects *rejects) {
+    rb_table *versions;
+    RB_TRY(rb_stream_map(ctx, input, input->schema, narrow_batch, (void *)merge->shape, &input));
+    RB_TRY(rb_collect(ctx, input, &versions));
+    rb_phase(ctx, "resolve", NULL);
     adoption self = {.merge = merge,
                      .rejects = rejects,
                      .versions = versions,

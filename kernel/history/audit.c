@@ -133,10 +133,8 @@ static rb_status discount_heads(rb_ctx *ctx, void *state, const rb_batch *in) {
 static rb_status verify_intervals(rb_ctx *ctx, audit *self, rb_stream *rows) {
     rb_version_filter filter = {self->shape->history ? RB_SHOW_NOT_EMPTY : RB_SHOW_OPEN,
                                 RB_ROWS_FROM, 0};
-    rb_table *versions;
     RB_TRY(rb_stream_add_ends(ctx, rows, self->stored->ends, filter, &rows));
     RB_TRY(rb_stream_map(ctx, rows, self->shape->events.schema, as_versions, self, &rows));
-    RB_TRY(rb_collect(ctx, rows, &versions));
     rb_sink nowhere = rb_sink_nowhere();
     rb_merge trial = {.shape = self->shape,
                       .stored.heads = self->stored->heads,
@@ -145,7 +143,7 @@ static rb_status verify_intervals(rb_ctx *ctx, audit *self, rb_stream *rows) {
                       .rewritten = nowhere,
                       .ends = nowhere,
                       .heads = nowhere};
-    rb_status status = rb_merge_adopt(ctx, &trial, versions, NULL);
+    rb_status status = rb_merge_adopt(ctx, &trial, rows, NULL);
     if (status != RB_REFUSED)
         return status;
     return RB_FAIL(ctx, RB_FAILED, "%s is damaged: versions overlap or share a surrogate key",

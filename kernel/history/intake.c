@@ -243,17 +243,27 @@ static rb_status take_intervals(rb_ctx *ctx, arrival *self) {
     return RB_OK;
 }
 
-static bool is_absent(const arrival *self, int column, int32_t row) {
+/* Sets the column's bit in the mask of each row that does not supply it. */
+static void mark_absent(const arrival *self, int column, uint8_t *masks, size_t mask_bytes) {
     const rb_intake *spec = self->spec;
-    int flags = self->stream->absent[column];
-    if (spec->data[column] < 0)
-        return spec->absent_if_missing;
     const rb_column *data = self->out.columns + spec->shape->events_data;
-    if (spec->partial && !rb_is_valid(&data[column], row) &&
-        !(spec->leaders && rb_is_valid(&data[spec->leaders[column]], row)))
-        return true;
-    return flags >= 0 && rb_is_valid(&self->in->columns[flags], row) &&
-           rb_int_at(RB_BOOL, &self->in->columns[flags], row);
+    const uint8_t *valid = spec->partial ? data[column].validity : NULL;
+    const uint8_t *led = spec->leaders ? data[spec->leaders[column]].validity : valid;
+    int flag_column = self->stream->absent[column];
+    const rb_column *flags = flag_column < 0 ? NULL : &self->in->columns[flag_column];
+    int32_t id = spec->shape->data.ids[column];
+    int32_t rows = self->in->rows;
+    uint8_t *restrict bytes = masks + id / 8;
+    uint8_t bit = (uint8_t)(1U << id % 8);
+    for (int32_t first = 0; first < rows; first += 8) {
+        unsigned absent = valid && led ? ~(valid[first / 8] | led[first / 8]) : 0;
+        absent = spec->data[column] < 0 ? UINT8_MAX : absent;
+        for (int32_t row = first; row < RB_MIN(first + 8, rows); row++, absent >>= 1)
+            bytes[(size_t)row * mask_bytes] |= bit & -(absent & 1);
+    }
+    for (int32_t row = 0; flags && row < rows; row++)
+        if (rb_is_valid(flags, row) && rb_int_at(RB_BOOL, flags, row))
+            bytes[(size_t)row * mask_bytes] |= bit;
 }
 
 static rb_status take_absences(rb_ctx *ctx, arrival *self) {
@@ -280,16 +290,17 @@ static rb_status take_absences(rb_ctx *ctx, arrival *self) {
     int32_t *offsets;
     RB_NEW(ctx, masks, mask_bytes * (size_t)self->in->rows);
     RB_NEW(ctx, offsets, self->in->rows + 1);
+    for (int i = 0; i < count; i++)
+        mark_absent(self, doubtful[i], masks, mask_bytes);
     for (int32_t row = 0; row < self->in->rows; row++) {
-        bool any = fills_fixed && self->ops[row] == RB_OP_UPSERT;
-        if (any)
-            rb_bit_set(masks + offsets[row], RB_FILLS_FIXED);
-        for (int i = 0; i < count && self->ops[row] == RB_OP_UPSERT; i++)
-            if (is_absent(self, doubtful[i], row)) {
-                rb_bit_set(masks + offsets[row], shape->data.ids[doubtful[i]]);
-                any = true;
-            }
-        offsets[row + 1] = offsets[row] + (any ? (int32_t)mask_bytes : 0);
+        uint8_t *mask = masks + (size_t)row * mask_bytes;
+        if (fills_fixed)
+            rb_bit_set(mask, RB_FILLS_FIXED);
+        uint8_t any = 0;
+        for (size_t i = 0; i < mask_bytes; i++)
+            any |= masks[(size_t)offsets[row] + i] = mask[i];
+        offsets[row + 1] =
+            offsets[row] + (any && self->ops[row] == RB_OP_UPSERT ? (int32_t)mask_bytes : 0);
     }
     self->out.columns[RB_EVENTS_ABSENT] = (rb_column){.values = masks, .offsets = offsets};
     return RB_OK;

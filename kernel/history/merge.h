@@ -84,7 +84,7 @@ RB_CHECKED rb_status rb_merge_resolve(rb_ctx *ctx, rb_merge *merge, const rb_tab
 
 /* Takes rows that are versions already, with their intervals in RB_EVENTS_TIME and _END. Overlaps
  * are refused, unless `rejects` takes them. Sets merge->date to the last time that they name. */
-RB_CHECKED rb_status rb_merge_adopt(rb_ctx *ctx, rb_merge *merge, const rb_table *versions,
+RB_CHECKED rb_status rb_merge_adopt(rb_ctx *ctx, rb_merge *merge, rb_stream *input,
                                     const rb_rejects *rejects);
 
 /* Fails unless the table's versions are free of overlaps and its heads agree with them. */

@@ -142,6 +142,7 @@ static rb_status keep_rows(rb_ctx *ctx, screen *self, const probed *rows) {
         kept.columns[RB_EVENTS_HEAD] = rb_column_of(chosen, sizeof *chosen);
         kept.columns[RB_EVENTS_GROUP] = rb_column_of(groups, sizeof *groups);
     }
+    RB_TRY(rb_narrow_payload(ctx, self->merge->shape, &kept));
     return rb_push(ctx, rb_collector_sink(self->rows), &kept);
 }
 

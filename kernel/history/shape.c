@@ -1,5 +1,6 @@
 #include "kernel/history/shape.h"
 
+#include "kernel/column/narrow.h"
 #include "kernel/history/heads.h"
 
 /* Stored in files. Data columns count up from 1, order columns down from FIRST_ORDER_ID. */
@@ -137,6 +138,18 @@ bool rb_key_is_null(const rb_shape *shape, const rb_column *data, int32_t row) {
         if (rb_is_valid(&data[shape->keys[i]], row))
             return false;
     return true;
+}
+
+rb_status rb_narrow_payload(rb_ctx *ctx, const rb_shape *shape, rb_batch *events) {
+    RB_TRY(rb_batch_slice(ctx, events, shape->events.schema.count, 0, events->rows, events));
+    for (int i = 0; i < shape->data.schema.count; i++) {
+        rb_column *column = &events->columns[shape->events_data + i];
+        if (!column->lasting && shape->treatments[i] != RB_KEY &&
+            rb_kind_narrows(shape->data.schema.fields[i].type.kind))
+            RB_TRY(rb_column_resize(ctx, column, events->rows,
+                                    rb_narrowest_width(column, events->rows)));
+    }
+    return RB_OK;
 }
 
 rb_status rb_time_column(rb_ctx *ctx, const rb_shape *shape, const int64_t *times, int32_t count,

@@ -101,6 +101,10 @@ RB_CHECKED rb_status rb_shape_keys(rb_ctx *ctx, const rb_shape *shape, const rb_
                                    rb_column **keys);
 bool rb_key_is_null(const rb_shape *shape, const rb_column *data, int32_t row);
 
+/* For holding many events in little memory: narrows the data columns that would be copied, the keys
+ * aside. Only a gather may read them afterwards. */
+RB_CHECKED rb_status rb_narrow_payload(rb_ctx *ctx, const rb_shape *shape, rb_batch *events);
+
 /* Times as a column of the table's time type, without validity. */
 RB_CHECKED rb_status rb_time_column(rb_ctx *ctx, const rb_shape *shape, const int64_t *times,
                                     int32_t count, rb_column *out);

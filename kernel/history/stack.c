@@ -72,7 +72,6 @@ rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column, const 
                           int32_t count, rb_column *out) {
     rb_chunks from = {.chunks = stack->chunks + column * stack->batch_count,
                       .width = rb_type_width(&stack->schema.fields[column].type)};
-    bool narrowed = false;
     int64_t last_batch = -1;
     for (int32_t i = 0; i < count; i++) {
         if (rows[i] == RB_NO_ROW || rb_row_batch(rows[i]) == last_batch)
@@ -80,14 +79,14 @@ rb_status rb_stack_gather(rb_ctx *ctx, const rb_stack *stack, int column, const 
         last_batch = rb_row_batch(rows[i]);
         const rb_column *chunk;
         RB_TRY(rb_stack_column(ctx, stack, last_batch, column, &chunk));
-        narrowed |= chunk->width < from.width;
+        from.narrowed |= chunk->width < from.width;
         from.has_nulls |= chunk->validity != NULL;
     }
     if (last_batch < 0 && count <= RB_BATCH_ROWS) {
         *out = rb_column_nulls(&stack->schema.fields[column].type);
         return RB_OK;
     }
-    return (narrowed ? rb_gather_narrowed : rb_gather)(ctx, from, rows, count, out);
+    return rb_gather(ctx, from, rows, count, out);
 }
 
 /* The first batch of the run that may hold `id` or greater ids; the run's end if there is none. */

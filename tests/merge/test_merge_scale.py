@@ -80,7 +80,7 @@ def test_a_shuffled_log_with_corrections(rabbet, key, rows):
     ("key", "environment"), [("integer", {}), ("text", {"RABBET_HASH_BITS": 16})]
 )
 def test_snapshots_over_many_runs_of_the_index(rabbet, key, environment):
-    """With --changes no piece takes the short cut for plain rows, and the tables must not differ."""
+    """With --changes no piece takes the short cut for plain rows; the tables must not differ."""
     days = 11
     database = duckdb.connect(config={"threads": 1, "file_search_path": str(rabbet.folder)})
     database.execute(f"""

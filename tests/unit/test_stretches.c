@@ -36,17 +36,16 @@ static rb_chunks narrowed(rb_ctx *ctx, const rb_table *table, int column) {
             rb_column_resize(ctx, &chunks[i], rows, rb_narrowest_width(&chunks[i], rows)), RB_OK);
     }
     from.chunks = chunks;
+    from.narrowed = true;
     return from;
 }
 
 static void check_column(rb_ctx *ctx, const rb_table *table, int column, const rb_row *rows,
                          int32_t count) {
     rb_column found;
-    assert_int_equal(
-        rb_kind_narrows(table->schema.fields[column].type.kind)
-            ? rb_gather_narrowed(ctx, narrowed(ctx, table, column), rows, count, &found)
-            : rb_gather(ctx, table->columns[column], rows, count, &found),
-        RB_OK);
+    bool narrows = rb_kind_narrows(table->schema.fields[column].type.kind);
+    rb_chunks from = narrows ? narrowed(ctx, table, column) : table->columns[column];
+    assert_int_equal(rb_gather(ctx, from, rows, count, &found), RB_OK);
     for (int32_t i = 0; i < count; i++) {
         const rb_column *chunk = rb_table_chunk(table, column, RB_MAX(rows[i], 0));
         bool valid = rows[i] != RB_NO_ROW && rb_is_valid(chunk, rb_row_index(rows[i]));
