@@ -133,7 +133,9 @@ static rb_status adopt_versions(rb_ctx *ctx, rb_load *load, rb_stream *input, co
     rb_phase(ctx, "read", NULL);
     RB_TRY(rb_draft_stored(ctx, load->draft, false, &load->merge.stored));
     RB_TRY(rb_load_open_sinks(ctx, load));
-    RB_TRY(rb_merge_adopt(ctx, &load->merge, input, load->intake.rejects));
+    rb_ctx held;
+    RB_TRY(rb_scope(ctx, &held));
+    RB_TRY(rb_merge_adopt(&held, &load->merge, input, load->intake.rejects));
     if (load->intake.unknown_members)
         rb_warn(ctx,
                 "%s has a row without a key for the unknown member, which is left out; facts "
@@ -141,7 +143,9 @@ static rb_status adopt_versions(rb_ctx *ctx, rb_load *load, rb_stream *input, co
                 input->name);
     RB_TRY(take_date(ctx, load));
     warn_of_gaps(ctx, load);
-    return rb_load_finish(ctx, load, rejects, counts);
+    RB_TRY(rb_load_write_rejects(ctx, load, rejects));
+    rb_arena_reset(held.arena);
+    return rb_load_finish(ctx, load, counts);
 }
 
 rb_status rb_table_adopt(rb_ctx *ctx, rb_txn *txn, const char *table, rb_stream *input,

@@ -103,8 +103,9 @@ static rb_status shelve_collected(rb_ctx *ctx, rb_draft *draft, rb_shelf_kind ki
     return rb_shelve_unsorted(ctx, draft, kind, rows);
 }
 
-/* Before the commit, so that no row is set aside without a trace. */
-static rb_status write_rejects(rb_ctx *ctx, const rb_load *load, const char *path) {
+rb_status rb_load_write_rejects(rb_ctx *ctx, const rb_load *load, const char *path) {
+    if (!path)
+        return RB_OK;
     rb_table *rows;
     rb_stream *stream;
     RB_TRY(rb_collector_finish(ctx, load->rejects.rows, &rows));
@@ -112,7 +113,7 @@ static rb_status write_rejects(rb_ctx *ctx, const rb_load *load, const char *pat
     return rb_write(ctx, stream, path, &(rb_write_options){0}, NULL);
 }
 
-rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, const char *rejects, rb_load_counts *counts) {
+rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, rb_load_counts *counts) {
     rb_draft *draft = load->draft;
     rb_phase(ctx, "write index", NULL);
     /* Adopted rows bring their surrogate keys, which are all below those handed out. */
@@ -140,7 +141,7 @@ rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, const char *rejects, rb_loa
                                .unchanged = tallies[RB_TALLY_UNCHANGED],
                                .stale = tallies[RB_TALLY_STALE],
                                .rejected = tallies[RB_TALLY_REJECTED] + load->intake.rejected};
-    return rejects ? write_rejects(ctx, load, rejects) : RB_OK;
+    return RB_OK;
 }
 
 rb_status rb_load_counts_report(rb_ctx *ctx, const rb_load_counts *counts, rb_buffer *report) {

@@ -35,5 +35,8 @@ RB_CHECKED rb_status rb_load_intake(rb_ctx *ctx, rb_load *load, const char *reje
 
 /* Gives load->merge its sinks, and afterwards adds what they got to the table. */
 RB_CHECKED rb_status rb_load_open_sinks(rb_ctx *ctx, rb_load *load);
-RB_CHECKED rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, const char *rejects,
-                                    rb_load_counts *counts);
+RB_CHECKED rb_status rb_load_finish(rb_ctx *ctx, rb_load *load, rb_load_counts *counts);
+
+/* At once and not with the commit, so that no row is set aside without a trace. `path` may be NULL.
+ */
+RB_CHECKED rb_status rb_load_write_rejects(rb_ctx *ctx, const rb_load *load, const char *path);

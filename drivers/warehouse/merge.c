@@ -144,7 +144,6 @@ static rb_status screen(rb_ctx *ctx, merging *self, rb_stream *batch, rb_table *
     rb_merge *merge = &load->merge;
     rb_snapshot_scope scope = {.draft = load->draft, .batch = batch};
     RB_TRY(rb_names_parse(ctx, self->options->scope, &scope.columns));
-    RB_TRY(rb_draft_stored(ctx, load->draft, false, &merge->stored));
     rb_phase(ctx, "read", load->draft->shape.hash_is_key ? "integer key" : "hashed key");
     RB_TRY(rb_merge_screen(ctx, merge, batch, scope.columns.count ? rb_narrow_to_scope : NULL,
                            &scope, kept));
@@ -223,14 +222,19 @@ static rb_status write_changes(rb_ctx *ctx, const merging *self) {
 static rb_status merge_batch(rb_ctx *ctx, merging *self, rb_stream *batch, rb_load_counts *counts) {
     rb_load *load = &self->load;
     rb_table *kept;
-    RB_TRY(screen(ctx, self, batch, &kept));
+    rb_ctx held; /* the batch, whose memory the index's files can then have */
+    RB_TRY(rb_draft_stored(ctx, load->draft, false, &load->merge.stored));
+    RB_TRY(rb_scope(ctx, &held));
+    RB_TRY(screen(&held, self, batch, &kept));
     rb_phase(ctx, "resolve", NULL);
     RB_TRY(open_history(ctx, self));
     RB_TRY(rb_load_open_sinks(ctx, load));
     RB_TRY(rb_merge_resolve(ctx, &load->merge, kept));
     RB_TRY(check_mass_deletion(ctx, self));
+    RB_TRY(rb_load_write_rejects(ctx, load, self->options->rejects));
+    rb_arena_reset(held.arena);
     RB_TRY(shelve_unclaimed(ctx, load->draft, load->merge.stored.orphans));
-    RB_TRY(rb_load_finish(ctx, load, self->options->rejects, counts));
+    RB_TRY(rb_load_finish(ctx, load, counts));
     return self->changes ? write_changes(ctx, self) : RB_OK;
 }
 
