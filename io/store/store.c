@@ -281,7 +281,7 @@ rb_status rb_store_put(rb_ctx *ctx, rb_store_table *table, const rb_manifest *ma
     rb_table_entry *entry = (rb_table_entry *)table;
     rb_ctx owner = rb_ctx_in(ctx, table->store->arena);
     RB_TRY(require_lock(ctx, table));
-    if (!entry->states && table->current) {
+    if (entry->state_count == 0 && table->current) {
         RB_GROW(&owner, entry->states, entry->state_count, entry->state_capacity);
         entry->states[entry->state_count++] = (rb_manifest *)table->current;
         entry->committed_count = 1;

@@ -3,6 +3,6 @@
 
 #include "kernel/column/table.h"
 
-/* The same rows, for one run, which leaves the named columns in `*copy`. */
+/* The same rows. Each run leaves the named columns in `*copy`. */
 RB_CHECKED rb_status rb_stream_tee(rb_ctx *ctx, rb_stream *input, rb_names names,
                                    rb_collector **copy, rb_stream **out);

@@ -11,7 +11,7 @@
 #include "io/system/file.h"
 #include "tests/unit/support/scratch.h"
 
-static rb_status write_segment(rb_ctx *ctx, rb_segment *out) {
+static rb_status write_segment(rb_ctx *ctx, rb_segment_ref *out) {
     rb_input_file file = {"rows", rb_bytes_of("id,name\n1,Ann\n")};
     rb_read_options options = {.format = RB_FORMAT_CSV};
     rb_stream *rows;
@@ -21,8 +21,15 @@ static rb_status write_segment(rb_ctx *ctx, rb_segment *out) {
     RB_TRY(rb_segment_begin(ctx, ".", ref, &(rb_layout){rows->schema, (int32_t[]){71, 72}}, true,
                             NULL, &writer));
     RB_TRY(rb_stream_run(ctx, rows, rb_segment_sink(writer)));
-    RB_TRY(rb_segment_finish(ctx, writer, &ref));
-    return rb_segment_open(ctx, ".", &ref, out);
+    return rb_segment_finish(ctx, writer, out);
+}
+
+static rb_segment sound_segment(rb_ctx *ctx) {
+    rb_segment_ref ref;
+    rb_segment segment;
+    assert_int_equal(write_segment(ctx, &ref), RB_OK);
+    assert_int_equal(rb_segment_open(ctx, ".", &ref, &segment), RB_OK);
+    return segment;
 }
 
 /* Puts `value` where `at` lies in the map, and opens the segment again with a checksum to match. */
@@ -40,8 +47,7 @@ static rb_status open_changed(rb_ctx *ctx, const rb_segment *sound, const void *
 
 static void a_batch_outside_its_file_is_damage(void **state) {
     scratch *self = *state;
-    rb_segment sound;
-    assert_int_equal(write_segment(&self->ctx, &sound), RB_OK);
+    rb_segment sound = sound_segment(&self->ctx);
     const int64_t *offset = &sound.batches->offset;
     assert_int_equal(open_changed(&self->ctx, &sound, offset, (int32_t)*offset), RB_OK);
     assert_int_equal(open_changed(&self->ctx, &sound, offset, 1 << 30), RB_FAILED);
@@ -50,8 +56,7 @@ static void a_batch_outside_its_file_is_damage(void **state) {
 
 static void two_columns_with_one_id_are_damage(void **state) {
     scratch *self = *state;
-    rb_segment sound;
-    assert_int_equal(write_segment(&self->ctx, &sound), RB_OK);
+    rb_segment sound = sound_segment(&self->ctx);
     const char *directory = sound.files[0].data + sound.ref.directory_offset;
     const void *id =
         memmem(directory, (size_t)sound.ref.directory_bytes, &sound.layout.ids[1], sizeof(int32_t));
@@ -61,8 +66,7 @@ static void two_columns_with_one_id_are_damage(void **state) {
 
 static void a_name_with_a_nul_is_damage(void **state) {
     scratch *self = *state;
-    rb_segment sound;
-    assert_int_equal(write_segment(&self->ctx, &sound), RB_OK);
+    rb_segment sound = sound_segment(&self->ctx);
     const char *directory = sound.files[0].data + sound.ref.directory_offset;
     const void *name = memmem(directory, (size_t)sound.ref.directory_bytes, "name", 4);
     assert_int_equal(open_changed(&self->ctx, &sound, name, 0x61616161), RB_OK);
