@@ -1,4 +1,5 @@
 /* Which paths name warehouses and tables, and which tables belong to another. */
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -31,7 +32,8 @@ bool rb_is_stored_table(const char *path) {
     bool in_warehouse = name ? has_entry(path, name, RB_CATALOG_NAME) : rb_is_warehouse(".");
     /* A misspelt table is best reported as one. */
     bool may_be_misspelt = name && !strchr(path + name, '.') && access(path, F_OK) != 0;
-    return in_warehouse && path[name] != '.' && (may_be_misspelt || rb_store_is_table_folder(path));
+    return in_warehouse && path[name] != '.' &&
+           (may_be_misspelt || rb_store_is_table_folder(path) || errno == ENOMEM);
 }
 
 rb_status rb_table_path_split(rb_ctx *ctx, const char *path, const char **warehouse,

@@ -44,6 +44,7 @@ bool rb_store_holds_table_files(const char *path, bool *empty) {
 
 bool rb_store_is_table_folder(const char *path) {
     bool empty;
+    errno = 0;
     return rb_store_holds_table_files(path, &empty) || empty;
 }
 
@@ -156,7 +157,10 @@ static rb_status attach_manifest(rb_ctx *ctx, rb_table_entry *entry) {
         rb_store_manifest_named(store->names, store->manifests, entry->table.name);
     if (entry->table.current)
         return RB_OK;
-    if (entry->table.locked && !rb_store_is_table_folder(entry->table.folder))
+    bool is_foreign = entry->table.locked && !rb_store_is_table_folder(entry->table.folder);
+    if (is_foreign && errno)
+        return rb_fail_errno(ctx, "list", entry->table.folder);
+    if (is_foreign)
         return RB_FAIL(ctx, RB_USAGE,
                        "%s holds files that are not a table's; name a new table, as in "
                        "`rabbet merge WAREHOUSE/TABLE INPUT`",

@@ -67,7 +67,8 @@ RB_CHECKED rb_status rb_store_commit(rb_ctx *ctx, rb_store *store, const char *c
 /* Removes what killed first loads left of tables that never came to be. */
 RB_CHECKED rb_status rb_store_remove_unborn(rb_ctx *ctx, const rb_store *store);
 
-/* Whether a folder within a warehouse is a table's, and not one of the user's own. */
+/* Whether a folder within a warehouse is a table's, and not one of the user's own. Leaves errno
+ * at 0 unless the folder could not be listed. */
 bool rb_store_is_table_folder(const char *path);
 
 RB_CHECKED rb_status rb_random_id(rb_ctx *ctx, uint64_t *id);

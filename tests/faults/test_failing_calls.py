@@ -35,6 +35,18 @@ def test_a_failed_call_leaves_the_old_state_or_the_new(rabbet, name, kind, most)
         scenario.verify(what, succeeded=result.status == 0, may_have_committed=in_doubt)
 
 
+def test_a_folder_that_cannot_be_listed_is_not_called_foreign(rabbet):
+    """The folder is listed within a first load's first allocations."""
+    scenario = Scenario.prepare(rabbet, "first merge")
+    messages = []
+    for at in range(20, 60):
+        scenario.reset()
+        result = run_with_fault(rabbet, scenario.command, "alloc", at=at)
+        assert result.status in (0, FAILED), result.err
+        messages.append(result.err)
+    assert any("cannot list" in message for message in messages)
+
+
 def test_a_failed_sync_in_the_background_is_not_forgotten(rabbet):
     rabbet.write("large.csv", customers(0, rows=200_000))
     command = ["merge", "dw/t", "large.csv", "--key=id", "--keep=latest"]
